@@ -1,0 +1,123 @@
+//! Jobs that are built to break the memory promise, with the kernel's own figure for each.
+
+mod keys;
+mod lineage;
+mod operators;
+mod sizes;
+
+use std::fmt::Debug;
+use std::io::Write;
+use std::time::Instant;
+
+use clap::builder::{PossibleValue, PossibleValuesParser};
+use rdd_runtime::prelude::*;
+
+use crate::Result;
+use crate::settings::Settings;
+
+const MIB: usize = 1 << 20;
+
+/// Runs a hard case at full size, and prints its peak resident memory beside the promise
+#[derive(clap::Args)]
+pub struct Args {
+    /// A case, or `all` to run each in a process of its own
+    #[arg(ignore_case = true, value_parser = names())]
+    case: String,
+}
+
+struct Case {
+    name: &'static str,
+    about: &'static str,
+    budget: usize,
+    /// The size of the few rows in flight, where those are large enough to matter.
+    in_flight: usize,
+    run: fn(&RddContext) -> Result,
+}
+
+const fn case(name: &'static str, budget_mib: usize, run: fn(&RddContext) -> Result, about: &'static str) -> Case {
+    Case { name, about, budget: budget_mib * MIB, in_flight: 0, run }
+}
+
+const CASES: &[Case] = &[
+    case("m1", 8, keys::one_huge_group, "One key with 50 million values, walked twice"),
+    case("m2", 8, keys::huge_joins, "That key in joins, and 100 by 100 values of 1 MB"),
+    case("m3", 16, keys::many_keys, "20 million distinct keys"),
+    case("m4", 16, keys::growing_accumulators, "Accumulators that grow in place"),
+    case("m5", 1, keys::constant_hash, "5,000 keys with one hash"),
+    case("m6", 64, sizes::large_sorts, "2 GB of 10 KB rows: shuffled, all equal, and sorted already"),
+    case("m7", 4, sizes::many_runs, "A sort of 2,000 partitions; run it under `ulimit -n 64`"),
+    Case {
+        in_flight: 8 * 12 * MIB,
+        ..case("m8", 8, sizes::growing_rows, "Tiny rows, then 1 MB rows, then one of 12 MiB")
+    },
+    case("m9", 8, sizes::one_row_expands, "One row that expands to 500 million, into a slow sink"),
+    case("m10", 8, sizes::disk_limit, "A job that passes `spill_limit`, and then one that does not"),
+    case("m13", 8, lineage::long_lineages, "1,000 rounds of joins, and 10,000 chained maps"),
+    case("m14", 8, keys::travelling_group, "The huge group through `cache`, `join` and `collect`"),
+    case("aggregate", 16, operators::aggregate, "`aggregate_by_key` on ten times the budget"),
+    case("sorted-groups", 16, operators::sorted_groups, "`group_by_key_sorted_by` on ten times the budget"),
+    case("sets", 16, operators::sets, "`subtract` and `intersection` on ten times the budget"),
+    case("cartesian", 16, operators::cartesian, "`cartesian` with ten times the budget on either side"),
+    case("iterators", 16, operators::iterators, "Ten times the budget from `from_iter` to `with_iter`"),
+    case("chain", 16, operators::several_shuffles, "Several shuffles alive in one stage"),
+];
+
+fn names() -> PossibleValuesParser {
+    let cases = CASES.iter().map(|case| PossibleValue::new(case.name).help(case.about));
+    PossibleValuesParser::new(cases.chain([PossibleValue::new("all")]))
+}
+
+pub fn run(settings: &Settings, args: Args, out: &mut impl Write) -> Result {
+    let Some(case) = CASES.iter().find(|case| case.name.eq_ignore_ascii_case(&args.case)) else { return run_all() };
+    let cx = settings.over(RddContext::builder().memory(case.budget)).build()?;
+    let started = Instant::now();
+    (case.run)(&cx)?;
+
+    let (peak, promise) = (peak_resident()?, cx.memory() / 4 * 5 + 32 * MIB + case.in_flight);
+    writeln!(
+        out,
+        "{:<14} right in {:5.1} s; peak {:3} MiB, promise {:3} MiB, budget {} MiB; {} MiB spilled",
+        case.name,
+        started.elapsed().as_secs_f64(),
+        peak / MIB,
+        promise / MIB,
+        cx.memory() / MIB,
+        cx.metrics().bytes_spilled / MIB as u64,
+    )?;
+    out.flush()?;
+    if peak < promise { Ok(()) } else { Err("the memory promise is broken".into()) }
+}
+
+/// The kernel keeps one peak per process, so each case needs its own.
+fn run_all() -> Result {
+    let mut failed = Vec::new();
+    for case in CASES {
+        let args =
+            std::env::args().skip(1).map(|arg| if arg.eq_ignore_ascii_case("all") { case.name.into() } else { arg });
+        if !std::process::Command::new(std::env::current_exe()?).args(args).status()?.success() {
+            failed.push(case.name);
+        }
+    }
+    if failed.is_empty() { Ok(()) } else { Err(format!("these cases failed: {}", failed.join(", ")).into()) }
+}
+
+fn peak_resident() -> Result<usize> {
+    let status = std::fs::read_to_string("/proc/self/status").map_err(|_| "peak memory is read from Linux's /proc")?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).ok_or("the kernel reports no VmHWM")?;
+    Ok(line.trim().trim_end_matches(" kB").parse::<usize>()? << 10)
+}
+
+fn expect<T: PartialEq + Debug>(what: &str, found: T, expected: T) -> Result {
+    if found == expected { Ok(()) } else { Err(format!("{what}: found {found:?}, expected {expected:?}").into()) }
+}
+
+/// The sum of the numbers below `n`.
+fn sum_below(n: u64) -> u64 {
+    n * (n - 1) / 2
+}
+
+/// Visits each number below `n` once, in a scattered order.
+fn scattered(index: u64, n: u64) -> u64 {
+    const PRIME: u64 = 2_147_483_647;
+    index * PRIME % n
+}

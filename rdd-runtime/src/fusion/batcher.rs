@@ -1,0 +1,85 @@
+//! Rows on their way from one RDD to the next.
+
+use std::mem::needs_drop;
+
+use super::shape::Owns;
+use super::{Push, Sink};
+use crate::Result;
+use crate::observe::Frame;
+use crate::plan::grow_stack;
+use crate::schedule::Downstream;
+
+const MOST_HEAP_BYTES: usize = 64 << 10;
+
+/// Gathers rows, so that the `dyn` call to whoever reads them is made once for many.
+pub struct Batcher<'d, T> {
+    rows: Vec<T>,
+    heap_bytes: usize,
+    downstream: Downstream<'d, T>,
+    frame: &'d Frame,
+}
+
+impl<'d, T> Batcher<'d, T> {
+    /// Rows that own heap memory could be of any size, so only a few of them wait.
+    const MOST_ROWS: usize = match (needs_drop::<T>(), size_of::<T>()) {
+        (true, _) => 7,
+        (false, ..=16) => 256,
+        (false, size) => 4096usize.div_ceil(size),
+    };
+
+    pub(crate) fn new(downstream: Downstream<'d, T>, frame: &'d Frame) -> Self {
+        Self { rows: Vec::new(), heap_bytes: 0, downstream, frame }
+    }
+
+    #[inline(always)]
+    pub(crate) fn add(&mut self, row: T) -> Result<()> {
+        self.rows.push(row);
+        if self.rows.len() >= Self::MOST_ROWS { self.flush() } else { Ok(()) }
+    }
+
+    /// Adds a row that owns about `heap_bytes`.
+    #[inline(always)]
+    pub(crate) fn add_sized(&mut self, row: T, heap_bytes: usize) -> Result<()> {
+        self.add(row)?;
+        if needs_drop::<T>() {
+            self.heap_bytes += heap_bytes;
+            if self.heap_bytes > MOST_HEAP_BYTES {
+                return self.flush();
+            }
+        }
+        Ok(())
+    }
+
+    /// Passes on a whole batch.
+    pub(crate) fn forward(&mut self, batch: &mut Vec<T>) -> Result<()> {
+        self.rows.append(batch);
+        self.flush()
+    }
+
+    #[inline(never)]
+    pub(crate) fn flush(&mut self) -> Result<()> {
+        self.heap_bytes = 0;
+        if self.rows.is_empty() {
+            return Ok(());
+        }
+        let outcome = self.frame.outside(|| grow_stack(|| (self.downstream)(&mut self.rows)));
+        self.rows.clear();
+        outcome
+    }
+}
+
+impl<T> Sink for &mut Batcher<'_, T> {
+    const BUFFERS: bool = true;
+
+    #[inline(always)]
+    fn pause(&mut self) -> Result<()> {
+        self.flush()
+    }
+}
+
+impl<Sh: Owns<R>, R> Push<Sh, R> for &mut Batcher<'_, Sh::Owned> {
+    #[inline(always)]
+    fn push(&mut self, row: R) -> Result<()> {
+        self.add(Sh::own(row))
+    }
+}

@@ -1,0 +1,142 @@
+//! Putting a source, a body and a sink together.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use super::{Batcher, Out, Reader, Sink, Source};
+use crate::error::Site;
+use crate::observe::Ledger;
+use crate::plan::{Partitioning, Plan};
+use crate::schedule::{Job, Task};
+use crate::{Data, Rdd, Result};
+
+/// A source with its plan.
+pub struct Feed<'a, Src> {
+    pub(crate) plan: Arc<Plan<'a>>,
+    pub(crate) source: Src,
+}
+
+/// The row-wise operators of a loop, apart from their code.
+pub struct Steps<'s, A> {
+    /// In order.
+    pub sites: &'s [Site],
+    /// `Kept` if all of them keep it.
+    pub partitioning: Partitioning,
+    /// Their arguments other than closures, evaluated once.
+    pub args: A,
+    /// Refuses bad arguments before anything runs.
+    pub check: fn(&A) -> Result<()>,
+}
+
+impl<'s> Steps<'s, ()> {
+    pub(crate) fn of(sites: &'s [Site], partitioning: Partitioning) -> Self {
+        Self { sites, partitioning, args: (), check: |()| Ok(()) }
+    }
+}
+
+impl<'a, Src: Source + 'a> Feed<'a, Src> {
+    /// A loop that ends in the shuffle or action at `site`.
+    pub fn fuse<A: Send + Sync + 'a, T: 'a, S: Sink + 'a>(
+        self,
+        steps: Steps<'_, A>,
+        site: Site,
+        body: impl for<'t> Fn(&A, Reader<'t, Src>, &mut Out<'t, T, S>) -> Result<()> + Send + Sync + 'a,
+    ) -> Loop<'a, T, S> {
+        let (plan, args) = self.extend(steps);
+        let run = move |task: &Task, partition, sink| {
+            let mut out = Out::new(task, &site, sink);
+            let outcome = body(&args, self.reader(task, partition)?, &mut out);
+            task.count_rows(out.rows);
+            Ok((out.sink, outcome))
+        };
+        Loop { plan, site, run: Box::new(run), ledger: Ledger::default(), rows: PhantomData }
+    }
+
+    /// A loop whose rows are made owned, as an RDD.
+    pub fn rows<A: Send + Sync + 'a, T: 'a>(
+        self,
+        steps: Steps<'_, A>,
+        body: impl for<'t, 'd> Fn(&A, Reader<'t, Src>, &mut Out<'t, T, &'t mut Batcher<'d, T>>) -> Result<()>
+        + Send
+        + Sync
+        + 'a,
+    ) -> Rdd<'a, T> {
+        let (plan, args) = self.extend(steps);
+        let site = plan.site();
+        Rdd::new(plan, move |task, partition, batcher| {
+            body(&args, self.reader(task, partition)?, &mut Out::new(task, &site, batcher))
+        })
+    }
+
+    /// With no operators the rows are the source's, so the loop shares the blocks kept for those.
+    fn extend<A: Send + Sync + 'a>(&self, steps: Steps<'_, A>) -> (Arc<Plan<'a>>, Arc<A>) {
+        let Steps { sites, partitioning, args, check } = steps;
+        let args = Arc::new(args);
+        if sites.is_empty() {
+            return (self.plan.clone(), args);
+        }
+        let checked = args.clone();
+        (self.plan.then(sites, move |parent| check(&checked).map(|()| parent.after(partitioning))).into(), args)
+    }
+
+    fn reader<'t>(&'t self, task: &'t Task, partition: usize) -> Result<Reader<'t, Src>> {
+        Ok(Reader { source: &self.source, task, partition, partitions: self.plan.layout()?.partitions })
+    }
+}
+
+/// Takes the sink by value, which lets it live in registers, and gives it back with the outcome.
+type Run<'a, S> = Box<dyn Fn(&Task, usize, S) -> Result<(S, Result<()>)> + Send + Sync + 'a>;
+
+/// A loop that pushes rows standing for `T`s into a sink of type `S`. Each shuffle and action is a
+/// method on the loop with its sink, next to the plain method of the same name.
+#[must_use]
+pub struct Loop<'a, T, S> {
+    pub(crate) plan: Arc<Plan<'a>>,
+    /// The operator that the sink belongs to.
+    pub(crate) site: Site,
+    run: Run<'a, S>,
+    ledger: Ledger,
+    rows: PhantomData<fn() -> T>,
+}
+
+impl<T, S> Loop<'_, T, S> {
+    /// Pushes one partition into `sink`, or as much as it wants, and then finishes it.
+    pub(crate) fn run<R>(
+        &self,
+        task: &Task,
+        partition: usize,
+        sink: S,
+        finish: impl FnOnce(S, Result<()>) -> Result<R>,
+    ) -> Result<R> {
+        self.ledger.count(partition, |_| {
+            let (sink, outcome) = (self.run)(task, partition, sink)?;
+            finish(sink, outcome)
+        })
+    }
+
+    /// Runs the stage that ends in this loop, after all that it needs.
+    pub(crate) fn stage<R: Send>(
+        &self,
+        job: &Job,
+        start: impl Fn(&Task, usize) -> Result<S> + Sync,
+        finish: impl Fn(S, &Task) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        job.stage(self.site, self.plan.prepare(job)?.partitions, |task, partition| {
+            self.run(task, partition, start(task, partition)?, |sink, outcome| {
+                outcome.and_then(|()| finish(sink, task))
+            })
+        })
+    }
+
+    /// Runs an action: a sink per partition, and then `merge` over their results in order.
+    pub(crate) fn action<P: Data, R>(
+        &self,
+        start: impl Fn() -> S + Sync,
+        finish: impl Fn(S) -> P + Sync,
+        merge: impl FnOnce(Vec<P>) -> Result<R>,
+    ) -> Result<R> {
+        Job::run(&self.plan.cx, self.site, |job| {
+            merge(self.stage(job, |_, _| Ok(start()), |sink, _| Ok(finish(sink)))?)
+        })
+    }
+}

@@ -1,0 +1,71 @@
+//! The end of a loop.
+
+use std::marker::PhantomData;
+
+use super::shape::Shape;
+use crate::Result;
+use crate::error::Site;
+use crate::schedule::Task;
+
+/// What one task does with the rows of a loop.
+pub trait Sink {
+    /// Whether it works on rows some time after it got them, so that the input line being read
+    /// when it fails is not the guilty one.
+    const BUFFERS: bool = false;
+
+    /// Called every so often. Rows that someone is waiting for must be passed on.
+    #[inline(always)]
+    fn pause(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A sink that takes rows of type `R` and shape `Sh`.
+pub trait Push<Sh, R>: Sink {
+    fn push(&mut self, row: R) -> Result<()>;
+}
+
+/// Where a loop's body puts rows that stand for `T`s.
+pub struct Out<'t, T, S> {
+    pub(crate) task: &'t Task,
+    site: &'t Site,
+    pub(super) sink: S,
+    pub(super) rows: u64,
+    owned: PhantomData<fn(T)>,
+}
+
+impl<'t, T, S: Sink> Out<'t, T, S> {
+    #[inline(always)]
+    pub(super) fn new(task: &'t Task, site: &'t Site, sink: S) -> Self {
+        Self { task, site, sink, rows: 0, owned: PhantomData }
+    }
+
+    #[inline(always)]
+    pub fn push<Sh: Shape<R, Owned = T>, R>(&mut self, _shape: Sh, row: R) -> Result<()>
+    where
+        S: Push<Sh, R>,
+    {
+        let guard = if S::BUFFERS { self.task.sink_guard(self.site) } else { self.task.guard(self.site) };
+        self.sink.push(row)?;
+        guard.done();
+        self.rows += 1;
+        Ok(())
+    }
+
+    /// Stops the loop if the job has stopped, and lets the sink catch up. A call per row would keep
+    /// the loop from being vectorised, so sources call this per chunk.
+    #[inline(always)]
+    pub fn pause(&mut self) -> Result<()> {
+        self.task.poll()?;
+        let guard = self.task.sink_guard(self.site);
+        self.sink.pause()?;
+        guard.done();
+        Ok(())
+    }
+
+    /// Called after each row that one row expands into, since there may be no end of them.
+    #[inline(always)]
+    pub fn expanded(&mut self, index: usize) -> Result<()> {
+        if index % 4096 == 32 { self.pause() } else { Ok(()) }
+    }
+}

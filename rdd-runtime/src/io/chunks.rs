@@ -1,0 +1,132 @@
+//! Cutting a stream of bytes at line ends: LF, CRLF or CR.
+
+use std::io::{self, Read};
+use std::ops::Range;
+
+use wide::u8x16;
+
+use crate::Result;
+use crate::observe::Bytes;
+
+const READ_BYTES: usize = 128 << 10;
+
+/// Reads a stream as runs of whole lines.
+pub(crate) struct Chunks {
+    input: Box<dyn Read + Send>,
+    buffer: Vec<u8>,
+    filled: usize,
+    /// The length of the last chunk, which is still at the start of the buffer.
+    given: usize,
+    offset: u64,
+    longest_line: usize,
+    ended: bool,
+}
+
+pub(crate) struct Chunk<'c> {
+    pub bytes: &'c [u8],
+    /// Where it starts in the stream.
+    pub offset: u64,
+    /// It reaches the end of the stream, so its last line may have no end.
+    pub is_last: bool,
+}
+
+impl Chunks {
+    pub fn new(input: Box<dyn Read + Send>, offset: u64, longest_line: usize) -> Self {
+        Self { input, buffer: Vec::new(), filled: 0, given: 0, offset, longest_line, ended: false }
+    }
+
+    /// The next chunk, which starts with the last `put_back` bytes of the one before. It is then at
+    /// least twice as long as those, so that a reader that keeps asking for more does linear work.
+    pub fn next(&mut self, put_back: usize) -> io::Result<Option<Chunk<'_>>> {
+        let used = self.given - put_back;
+        self.buffer.copy_within(used..self.filled, 0);
+        self.filled -= used;
+        self.offset += used as u64;
+        let (mut cut, mut searched) = (put_back, put_back);
+        while !self.ended && (cut == put_back || cut < 2 * put_back) {
+            if self.filled - cut > self.longest_line.saturating_add(2) {
+                return Err(io::Error::other(too_long(self.longest_line)));
+            }
+            self.read_more()?;
+            // A final CR may be half of a CRLF.
+            let unsure = usize::from(self.buffer[..self.filled].ends_with(b"\r"));
+            let fresh = self.buffer.get(searched..self.filled - unsure).unwrap_or_default();
+            cut = memchr::memrchr2(b'\n', b'\r', fresh).map_or(cut, |end| searched + end + 1);
+            searched += fresh.len();
+        }
+        self.given = if self.ended { self.filled } else { cut };
+        let chunk = Chunk { bytes: &self.buffer[..self.given], offset: self.offset, is_last: self.ended };
+        Ok((self.given > 0).then_some(chunk))
+    }
+
+    /// Where the next chunk starts, if nothing is put back.
+    pub fn position(&self) -> u64 {
+        self.offset + self.given as u64
+    }
+
+    fn read_more(&mut self) -> io::Result<()> {
+        // The buffer starts small, since there may be thousands of tiny files.
+        let room = (2 * self.buffer.len()).clamp(8 << 10, READ_BYTES);
+        if self.buffer.len() < self.filled + room {
+            self.buffer.resize(self.filled + room, 0);
+        }
+        match self.input.read(&mut self.buffer[self.filled..][..room]) {
+            Ok(len) => (self.filled, self.ended) = (self.filled + len, len == 0),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn too_long(limit: usize) -> String {
+    format!("a record is longer than the record limit of {}; `.record_limit(..)` raises it", Bytes(limit as u64))
+}
+
+/// Calls `visit` with the range of each line in `bytes`, without its end.
+///
+/// Line ends come from a mask of 64 bytes at a time, since a search per short line costs more.
+#[inline(always)]
+pub(crate) fn each_line(bytes: &[u8], mut visit: impl FnMut(Range<usize>) -> Result<()>) -> Result<()> {
+    let (blocks, rest) = bytes.as_chunks::<64>();
+    // The end of the text is given a line end of its own, which counts if a line is open.
+    let mut last = [0; 64];
+    last[..rest.len()].copy_from_slice(rest);
+    last[rest.len()] = if matches!(bytes.last(), None | Some(b'\n' | b'\r')) { 0 } else { b'\n' };
+
+    let (mut start, mut after_cr) = (0, 0);
+    for (index, block) in blocks.iter().chain([&last]).enumerate() {
+        let (lf, cr) = (mask(block, b'\n'), mask(block, b'\r'));
+        let mut ends = cr | lf & !(cr << 1 | after_cr);
+        after_cr = cr >> 63;
+        while ends != 0 {
+            let end = index * 64 + ends.trailing_zeros() as usize;
+            ends &= ends - 1;
+            visit(start..end)?;
+            start = end + 1 + usize::from(cr != 0 && bytes[end.min(bytes.len() - 1)..].starts_with(b"\r\n"));
+        }
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn mask(block: &[u8; 64], byte: u8) -> u64 {
+    let part = |index: usize| {
+        let found = u8x16::from_array(block.as_chunks().0[index]).simd_eq(u8x16::splat(byte));
+        u64::from(found.to_bitmask()) << (16 * index)
+    };
+    part(0) | part(1) | part(2) | part(3)
+}
+
+/// The length of the first line of `bytes` with its end, or of all of them.
+pub(super) fn first_line_len(bytes: &[u8]) -> usize {
+    memchr::memchr2(b'\n', b'\r', bytes)
+        .map_or(bytes.len(), |end| end + 1 + usize::from(bytes[end..].starts_with(b"\r\n")))
+}
+
+/// The number of lines in `bytes`.
+pub(super) fn count_lines(bytes: &[u8]) -> u64 {
+    let mut lines = 0;
+    _ = each_line(bytes, |_| Ok(lines += 1));
+    lines
+}

@@ -1,0 +1,170 @@
+//! Finding a file's header, which settles its separator and its columns.
+
+use super::CsvOptions;
+use super::record::Parser;
+use crate::Result;
+use crate::io::chunks::{count_lines, first_line_len};
+use crate::io::fields::{Fields, match_columns};
+use crate::io::text::Text;
+
+const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
+/// The header must be among this many records, and start within this many bytes.
+const RECORDS_SEARCHED: usize = 100;
+const BYTES_SEARCHED: usize = 64 << 10;
+
+/// How the records of one file map to rows.
+pub(super) struct Columns {
+    pub delimiter: u8,
+    /// How many fields each record has.
+    pub count: usize,
+    /// Empty if the file has no header.
+    pub headings: Vec<String>,
+    /// For a struct, the column of each of its fields that the header has.
+    pub named: Vec<(usize, &'static str)>,
+}
+
+/// A record near the top of the file, as one separator cuts it.
+struct Candidate {
+    delimiter: u8,
+    fields: Vec<String>,
+    /// Where it ends in the text.
+    end: usize,
+}
+
+/// Reads past the header. Returns how much of the last chunk comes after it, or `None` if the file
+/// has no records at all.
+pub(super) fn find(text: &mut Text<'_>, fields: Fields) -> Result<Option<(Columns, usize)>> {
+    let Text { chunks, place, .. } = text;
+    let mut put_back = 0;
+    loop {
+        let Some(chunk) = place.next(chunks, put_back)? else { return Ok(None) };
+        put_back = chunk.bytes.len();
+        if !chunk.is_last && put_back < BYTES_SEARCHED {
+            continue;
+        }
+        let options = &place.options.csv;
+        let delimiters = options.delimiter.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
+        let records = |&delimiter| candidates(chunk.bytes, chunk.is_last, delimiter);
+        let found = match fields {
+            Fields::Named(names) if !options.no_header => by_names(delimiters.iter().map(records), names),
+            _ => by_position(delimiters.iter().filter_map(|d| records(d).next()).collect(), fields, options),
+        };
+        let (columns, end) = match found {
+            Ok(found) => found,
+            Err(_)
+                if chunk.is_last && chunk.bytes.iter().all(|b| b.is_ascii_whitespace() || delimiters.contains(b)) =>
+            {
+                return Ok(None);
+            }
+            Err(_) if place.text(&chunk.bytes[..first_line_len(chunk.bytes)]).is_none() => {
+                return Err(place.error(place.not_text()));
+            }
+            Err(problem) => return Err(place.file.error(problem)),
+        };
+        if place.text(&chunk.bytes[..end]).is_none() {
+            return Err(place.error(place.not_text()));
+        }
+        place.line.set(count_lines(&chunk.bytes[..end]));
+        return Ok(Some((columns, chunk.bytes.len() - end)));
+    }
+}
+
+/// The first records that are not blank.
+fn candidates(text: &[u8], is_last: bool, delimiter: u8) -> impl Iterator<Item = Candidate> {
+    let (mut parser, mut end) = (Parser::new(delimiter), 0);
+    let records = std::iter::from_fn(move || {
+        let raw = parser.parse(text.get(end..).filter(|rest| !rest.is_empty())?, is_last)?;
+        end += raw.len();
+        let raw = String::from_utf8_lossy(raw);
+        parser.parse(raw.as_bytes(), true)?;
+        let record = parser.record(raw.as_bytes());
+        Some((!record.is_blank()).then(|| Candidate {
+            delimiter,
+            fields: record.fields().map(str::to_owned).collect(),
+            end,
+        }))
+    });
+    records.flatten().take(RECORDS_SEARCHED)
+}
+
+/// The earliest record that has the most of `names`.
+fn by_names(
+    readings: impl Iterator<Item = impl Iterator<Item = Candidate>>,
+    names: &'static [&'static str],
+) -> Result<(Columns, usize), String> {
+    let score =
+        |candidate: &Candidate| match_columns(&candidate.fields, names).map_or(names.len(), |found| found.len());
+    let (mut best, mut first) = (Vec::<(usize, Candidate)>::new(), None);
+    for records in readings {
+        let mut top: Option<(usize, Candidate)> = None;
+        for candidate in records {
+            first.get_or_insert_with(|| candidate.fields.join(&char::from(candidate.delimiter).to_string()));
+            let found = score(&candidate);
+            if found > top.as_ref().map_or(0, |top| top.0) {
+                top = Some((found, candidate));
+            }
+            if found == names.len() {
+                break;
+            }
+        }
+        best.extend(top);
+    }
+    best.sort_by_key(|(score, candidate)| (std::cmp::Reverse(*score), candidate.end));
+    let mut best = best.into_iter();
+    let Some((score, header)) = best.next() else {
+        let first: String = first.unwrap_or_default().chars().take(200).collect();
+        return Err(format!(
+            "no header with any of the fields {names:?} is in the first {RECORDS_SEARCHED} records, which start with \
+             {first:?}; use `.no_header()` if there is none, or `.delimiter(..)` if the separator is unusual"
+        ));
+    };
+    if let Some((_, rival)) =
+        best.find(|(s, rival)| (*s, rival.end) == (score, header.end) && rival.fields != header.fields)
+    {
+        return Err(two_readings(&header, &rival));
+    }
+    let named =
+        match_columns(&header.fields, names).map_err(|name| format!("several columns could be the field `{name}`"))?;
+    Ok((
+        Columns { delimiter: header.delimiter, count: header.fields.len(), headings: header.fields, named },
+        header.end,
+    ))
+}
+
+/// The first record, cut by the one separator that can be meant.
+fn by_position(mut firsts: Vec<Candidate>, fields: Fields, options: &CsvOptions) -> Result<(Columns, usize), String> {
+    let wanted = if let Fields::Positions(len) = fields { len } else { None };
+    let fits = |candidate: &Candidate| wanted.map_or(candidate.fields.len() > 1, |len| candidate.fields.len() == len);
+    let first = match &Vec::from_iter(firsts.iter().filter(|candidate| fits(candidate)))[..] {
+        [a, b, ..] if a.fields != b.fields => return Err(two_readings(a, b)),
+        _ if firsts.is_empty() && options.no_header => {
+            let (delimiter, count) = (options.delimiter.unwrap_or(b','), wanted.unwrap_or(1));
+            return Ok((Columns { delimiter, count, headings: Vec::new(), named: Vec::new() }, 0));
+        }
+        _ if firsts.is_empty() => return Err("its header has a quote that never closes".to_owned()),
+        _ => firsts.swap_remove(firsts.iter().position(fits).unwrap_or(0)),
+    };
+    let columns =
+        Columns { delimiter: first.delimiter, count: first.fields.len(), headings: Vec::new(), named: Vec::new() };
+    if options.no_header {
+        return Ok((Columns { count: wanted.unwrap_or(columns.count), ..columns }, 0));
+    }
+    let is_number = |field: &String| field.trim().parse::<f64>().is_ok_and(f64::is_finite);
+    if fields != Fields::Open && first.fields.iter().any(is_number) {
+        return Err(format!(
+            "its first record, {:?}, has a number and so may be no header; use `.no_header()`, or a struct for the rows",
+            first.fields
+        ));
+    }
+    let headings: Vec<String> = first.fields.iter().map(|heading| heading.trim().to_owned()).collect();
+    let repeated = |(index, heading): &(usize, &String)| !heading.is_empty() && headings[..*index].contains(heading);
+    match headings.iter().enumerate().find(repeated) {
+        Some((_, heading)) if fields == Fields::Open => Err(format!("several columns have the heading {heading:?}")),
+        _ => Ok((Columns { headings, ..columns }, first.end)),
+    }
+}
+
+fn two_readings(a: &Candidate, b: &Candidate) -> String {
+    let [a, b] = [a, b].map(|candidate| char::from(candidate.delimiter));
+    format!("its separator could be {a:?} or {b:?}; say which with `.delimiter(..)`")
+}

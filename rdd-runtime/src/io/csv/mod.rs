@@ -1,0 +1,145 @@
+//! CSV as people save it, in and out.
+//!
+//! Each piece of a file finds the [header](header) for itself, and then the [first record](seek)
+//! that starts in it. Records are [cut into fields](record) by `csv_core`, and [read as rows](row).
+
+mod cell;
+mod header;
+mod record;
+mod row;
+mod seek;
+mod write;
+
+use serde::de::DeserializeOwned;
+
+use self::header::Columns;
+use self::record::{Parser, Record};
+use self::row::RowReader;
+pub use self::write::{CsvRows, For};
+use super::chunks::{count_lines, too_long};
+use super::fields::Fields;
+use super::format::record_format;
+use super::text::{Place, Text};
+use super::{BadRecord, Format, Options, Piece, Tabular, Textual};
+use crate::fusion::{Out, Sink};
+use crate::{Error, Result};
+
+#[derive(Clone, Default)]
+pub(crate) struct CsvOptions {
+    pub nulls: Vec<String>,
+    pub delimiter: Option<u8>,
+    pub no_header: bool,
+    pub decimal_comma: bool,
+}
+
+impl CsvOptions {
+    pub(super) fn check(&self) -> Result<()> {
+        match self.delimiter {
+            Some(byte @ (b'"' | b'\r' | b'\n' | 128..)) => {
+                Err(Error::usage(format!("'{}' cannot be the delimiter", byte.escape_ascii())))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+record_format! {
+    /// Reads each record that is not blank as a row.
+    Csv
+}
+
+impl<R> Textual for Csv<R> {}
+impl<R> Tabular for Csv<R> {}
+
+impl<R: DeserializeOwned + 'static> Format for Csv<R> {
+    type Row<'r> = Result<R, BadRecord>;
+    type Owned = Result<R, BadRecord>;
+
+    fn own(row: Self::Row<'_>) -> Self::Owned {
+        row
+    }
+
+    fn read<'t, T, S: Sink>(
+        &self,
+        piece: &Piece<'_>,
+        options: &Options,
+        out: &mut Out<'t, T, S>,
+        mut body: impl for<'r> FnMut(&'r str, Self::Row<'r>, &mut Out<'t, T, S>) -> Result<()>,
+    ) -> Result<()> {
+        let Some((text, columns, put_back)) = open(piece, options, Fields::of::<R>())? else { return Ok(()) };
+        let (task, mut rows) = (out.task, RowReader::new(&columns, &options.csv));
+        text.place.blamed(task, || {
+            each_record(text.chunks, &text.place, text.owned.end, put_back, columns.delimiter, &mut |record| {
+                let Some(record) = record else { return out.pause() };
+                task.poll_job()?;
+                let row = match record {
+                    Ok(record) => rows.read(&record, &text.place),
+                    Err(raw) => Some(Err(text.place.bad_record(raw, text.place.not_text()))),
+                };
+                row.map_or(Ok(()), |row| body(&piece.file.name, row, out))
+            })
+        })
+    }
+}
+
+/// The text at the first record of `piece`, with how many bytes of its last chunk are still to read.
+fn open<'p>(piece: &Piece<'p>, options: &'p Options, fields: Fields) -> Result<Option<(Text<'p>, Columns, usize)>> {
+    let Some(mut text) = Text::open(piece, options)? else { return Ok(None) };
+    let Some((columns, put_back)) = header::find(&mut text, fields)? else { return Ok(None) };
+    let first_record = text.chunks.position() - put_back as u64;
+    // A record right after the byte order mark belongs to the first piece.
+    if text.owned.start == 0 || text.owned.start <= first_record && text.place.line.get() > 0 {
+        return Ok(Some((text, columns, put_back)));
+    }
+    let Some(start) = seek::first_record(&mut text, first_record, columns.delimiter)? else { return Ok(None) };
+    text.seek(start)?;
+    Ok(Some((text, columns, 0)))
+}
+
+/// A record, or its bytes if they are not text.
+type Found<'r> = Result<Record<'r>, &'r [u8]>;
+
+/// Calls `visit` with each record that starts before `end`, and with `None` after each chunk.
+fn each_record(
+    mut chunks: super::Chunks,
+    place: &Place<'_>,
+    end: u64,
+    mut put_back: usize,
+    delimiter: u8,
+    visit: &mut dyn FnMut(Option<Found<'_>>) -> Result<()>,
+) -> Result<()> {
+    let (mut parser, limit) = (Parser::new(delimiter), place.options.record_limit);
+    while chunks.position() - (put_back as u64) < end
+        && let Some(chunk) = place.next(&mut chunks, put_back)?
+    {
+        let all_text = matches!(place.text(chunk.bytes), Some(std::borrow::Cow::Borrowed(_)));
+        let mut rest = chunk.bytes;
+        while !rest.is_empty() && chunk.offset + ((chunk.bytes.len() - rest.len()) as u64) < end {
+            let Some(raw) = parser.parse(rest, chunk.is_last) else {
+                if chunk.is_last || rest.len() > limit {
+                    let within =
+                        if chunk.is_last { "the file".to_owned() } else { format!("its limit: {}", too_long(limit)) };
+                    return Err(place.error(format!("a quote opens in this record and does not close within {within}")));
+                }
+                break;
+            };
+            rest = &rest[raw.len()..];
+            if raw.len() > limit && raw.trim_ascii_end().len() > limit {
+                return Err(place.error(too_long(limit)));
+            }
+            let lines = if parser.may_span_lines(raw) { count_lines(raw) } else { 1 };
+            if all_text {
+                visit(Some(Ok(parser.record(raw))))?;
+            } else if let Some(text) = place.text(raw) {
+                parser.parse(text.as_bytes(), true);
+                visit(Some(Ok(parser.record(text.as_bytes()))))?;
+            } else {
+                visit(Some(Err(raw)))?;
+            }
+            place.line.update(|line| line + lines);
+        }
+        put_back = rest.len();
+        visit(None)?;
+    }
+    Ok(())
+}

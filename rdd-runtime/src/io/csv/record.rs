@@ -1,0 +1,126 @@
+//! Cutting text into records and fields.
+
+use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
+
+use super::seek::ends_in_quotes;
+use crate::io::chunks::first_line_len;
+
+pub(super) struct Parser {
+    reader: Reader,
+    delimiter: u8,
+    /// The fields of the last record, without their quotes, and where each ends.
+    text: Vec<u8>,
+    ends: Vec<usize>,
+    count: usize,
+}
+
+pub(super) struct Record<'r> {
+    /// As it stands in the file.
+    pub raw: &'r [u8],
+    text: &'r str,
+    ends: &'r [usize],
+    delimiter: u8,
+}
+
+fn reader(delimiter: u8) -> Reader {
+    let mut reader = ReaderBuilder::new().delimiter(delimiter).build();
+    restart(&mut reader);
+    reader
+}
+
+/// A fresh reader would drop a byte order mark, which only the file's first may lose.
+fn restart(reader: &mut Reader) {
+    reader.reset();
+    reader.read_record(b"\n", &mut [0], &mut [0]);
+}
+
+impl Parser {
+    pub fn new(delimiter: u8) -> Self {
+        Self { reader: reader(delimiter), delimiter, text: vec![0; 1024], ends: vec![0; 64], count: 0 }
+    }
+
+    /// Parses the first record of `input`, which is whole lines, and returns its bytes. Returns `None`
+    /// if a quote is still open at the end. An empty line is a record of one empty field.
+    #[inline]
+    pub fn parse<'i>(&mut self, input: &'i [u8], is_last: bool) -> Option<&'i [u8]> {
+        if matches!(input, [b'\n' | b'\r', ..]) {
+            (self.ends[0], self.count) = (0, 1);
+            return Some(&input[..first_line_len(input)]);
+        }
+        let (mut read, mut written) = (0, 0);
+        self.count = 0;
+        loop {
+            let (outcome, more_read, more_written, more_ends) =
+                self.reader.read_record(&input[read..], &mut self.text[written..], &mut self.ends[self.count..]);
+            (read, written, self.count) = (read + more_read, written + more_written, self.count + more_ends);
+            match outcome {
+                ReadRecordResult::Record | ReadRecordResult::End => {
+                    return Some(&input[..read + usize::from(input[read - 1..].starts_with(b"\r\n"))]);
+                }
+                ReadRecordResult::OutputFull => self.text.resize(2 * self.text.len(), 0),
+                ReadRecordResult::OutputEndsFull => self.ends.resize(2 * self.ends.len(), 0),
+                // The next round gives the reader nothing, which it takes for the end of the file.
+                ReadRecordResult::InputEmpty if is_last && !ends_in_quotes(input, false, self.delimiter) => {}
+                ReadRecordResult::InputEmpty => {
+                    restart(&mut self.reader);
+                    return None;
+                }
+            }
+        }
+    }
+
+    /// False if the last record, which is `raw`, had no quotes.
+    #[inline]
+    pub fn may_span_lines(&self, raw: &[u8]) -> bool {
+        raw.len() > self.ends[self.count - 1] + self.count
+    }
+
+    /// The last record, which is `raw` and must be valid UTF-8.
+    #[inline]
+    pub fn record<'r>(&'r self, raw: &'r [u8]) -> Record<'r> {
+        let ends = &self.ends[..self.count];
+        let text = simdutf8::basic::from_utf8(&self.text[..ends[self.count - 1]]).expect("only ASCII was taken out");
+        Record { raw, text, ends, delimiter: self.delimiter }
+    }
+}
+
+impl<'r> Record<'r> {
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    #[inline]
+    pub fn field(&self, index: usize) -> &'r str {
+        &self.text[if index == 0 { 0 } else { self.ends[index - 1] }..self.ends[index]]
+    }
+
+    pub fn fields(&self) -> impl Iterator<Item = &'r str> {
+        (0..self.len()).map(|index| self.field(index))
+    }
+
+    /// Whether it has only separators and spaces, as an empty row of a spreadsheet has.
+    #[inline]
+    pub fn is_blank(&self) -> bool {
+        self.text.trim_ascii_start().is_empty() && !self.raw.contains(&b'"')
+    }
+
+    /// Whether the field at `index`, which is empty, was written as `""`.
+    pub fn is_quoted(&self, index: usize) -> bool {
+        let mut rest = self.raw;
+        if memchr::memchr(b'"', rest).is_none() {
+            return false;
+        }
+        for _ in 0..index {
+            // The field ends at the first separator outside quotes.
+            let mut separators = memchr::memchr_iter(self.delimiter, rest);
+            let (mut start, mut inside) = (0, false);
+            let end = separators.find(|&end| {
+                inside = ends_in_quotes(&rest[start..=end], inside, self.delimiter);
+                start = end + 1;
+                !inside
+            });
+            rest = &rest[end.map_or(rest.len(), |end| end + 1)..];
+        }
+        rest.starts_with(b"\"")
+    }
+}

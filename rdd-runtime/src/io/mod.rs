@@ -1,0 +1,59 @@
+//! Files in and out.
+//!
+//! The inputs are laid end to end and cut into a slice per partition, which is some [`Piece`]s of
+//! files. A [`Format`] reads the records that start in a piece, wherever they end. Saves write a
+//! [`Part`] per partition into a [`Staging`] folder, which is renamed into place.
+
+mod chunks;
+mod csv;
+mod fields;
+mod format;
+mod json;
+mod lines;
+mod listing;
+mod output;
+#[cfg(feature = "parquet")]
+mod parquet;
+mod part;
+mod text;
+mod whole;
+
+use std::fs::File;
+use std::io;
+
+pub(crate) use chunks::{Chunks, each_line};
+pub use csv::{Csv, CsvRows, For};
+pub(crate) use format::DEFAULT_RECORD_LIMIT;
+pub use format::{BadRecord, Format, Options, Records, Strict, Tabular, Textual, WithOrigin};
+pub use json::{JsonLines, JsonRows};
+pub(crate) use lines::write_line;
+pub use lines::{Lines, TextRows};
+pub(crate) use listing::Inputs;
+pub use listing::{Paths, Piece};
+pub use output::Output;
+pub(crate) use output::Staging;
+pub use part::{Encodes, Encoding, Part};
+pub use whole::{WholeBinary, WholeText};
+
+#[cfg(feature = "parquet")]
+pub use self::parquet::Parquet;
+#[cfg(feature = "parquet")]
+pub(crate) use self::parquet::{ParquetPart, parquet_schema};
+
+const BOM: &str = "\u{feff}";
+
+/// Reads without using the file's cursor, so that threads can share the file.
+#[cfg(unix)]
+pub(crate) fn read_exact_at(file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+    std::os::unix::fs::FileExt::read_exact_at(file, buffer, offset)
+}
+
+/// Reads through a map, since a positioned read would move the cursor that a writer is using.
+#[cfg(not(unix))]
+#[expect(unsafe_code, reason = "a system call")]
+pub(crate) fn read_exact_at(file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+    // SAFETY: this is only used on ranges of spill files, which are never written twice.
+    let map = unsafe { memmap2::MmapOptions::new().offset(offset).len(buffer.len()).map(file)? };
+    buffer.copy_from_slice(&map);
+    Ok(())
+}

@@ -1,0 +1,188 @@
+//! Parquet, in and out, through Arrow's arrays.
+
+use std::fs::File;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_schema::{FieldRef, Schema};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::arrow::{ArrowWriter, ProjectionMask};
+use parquet::basic::Compression;
+use parquet::file::properties::WriterProperties;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_arrow::ArrayBuilder;
+use serde_arrow::schema::{SchemaLike, TracingOptions};
+
+use super::fields::{Fields, match_columns};
+use super::format::record_format;
+use super::text::Packing;
+use super::{BadRecord, Format, Options, Output, Piece, Staging};
+use crate::fusion::{Out, Sink};
+use crate::store::codec::heap_bytes;
+use crate::{BoxError, Error, ErrorKind, Result};
+
+/// Rows are turned into arrays, and back, about this many bytes at a time.
+const BATCH_BYTES: usize = 512 << 10;
+
+record_format! {
+    /// Reads the row groups that start in a piece.
+    Parquet
+}
+
+impl<R: DeserializeOwned + 'static> Format for Parquet<R> {
+    type Row<'r> = Result<R, BadRecord>;
+    type Owned = Result<R, BadRecord>;
+
+    fn own(row: Self::Row<'_>) -> Self::Owned {
+        row
+    }
+
+    fn read<'t, T, S: Sink>(
+        &self,
+        piece: &Piece<'_>,
+        _: &Options,
+        out: &mut Out<'t, T, S>,
+        mut body: impl for<'r> FnMut(&'r str, Self::Row<'r>, &mut Out<'t, T, S>) -> Result<()>,
+    ) -> Result<()> {
+        let file = piece.file;
+        let (mut line, batches) = open(piece, Fields::of::<R>()).map_err(|error| file.error(error))?;
+        for batch in batches {
+            let batch = batch.map_err(|error| file.error(error))?;
+            let rows = serde_arrow::Deserializer::from_record_batch(&batch).map_err(|error| file.error(error))?;
+            for row in &rows {
+                out.task.poll_job()?;
+                line += 1;
+                let row = R::deserialize(row).map_err(|error| {
+                    let (file, problem) = (file.name.clone(), error.to_string());
+                    BadRecord { file, line, column: None, heading: None, value: String::new(), problem }
+                });
+                body(&file.name, row, out)?;
+            }
+            out.pause()?;
+        }
+        Ok(())
+    }
+}
+
+/// The number of rows before the piece, and its batches with their columns named as in `fields`.
+fn open(
+    piece: &Piece<'_>,
+    fields: Fields,
+) -> Result<(u64, impl Iterator<Item = Result<RecordBatch, BoxError>> + use<>), BoxError> {
+    let mut reader = ParquetRecordBatchReaderBuilder::try_new(File::open(&piece.file.path)?)?;
+    let groups = reader.metadata().row_groups();
+    // Groups are placed by their number, which is as good as by their offset and always in order.
+    let place =
+        |group: usize| (u128::from(piece.file.len) * (2 * group as u128 + 1) / (2 * groups.len() as u128)) as u64;
+    let owned: Vec<usize> = (0..groups.len()).filter(|&group| piece.range.contains(&place(group))).collect();
+    let before = groups[..owned.first().copied().unwrap_or(0)].iter().map(|group| group.num_rows() as u64).sum();
+    let row_bytes = |&group: &usize| (groups[group].total_byte_size() / groups[group].num_rows().max(1)) as usize;
+    let batch_rows = (BATCH_BYTES / owned.iter().map(row_bytes).max().unwrap_or(1).max(1)).clamp(1, 1024);
+
+    let headings: Vec<String> = reader.schema().fields().iter().map(|field| field.name().clone()).collect();
+    let mut columns = Vec::new();
+    if let Fields::Named(names) = fields {
+        columns =
+            match_columns(&headings, names).map_err(|name| format!("several columns could be the field `{name}`"))?;
+        if columns.is_empty() {
+            return Err(format!("it has the columns {headings:?}, and none of the fields {names:?}").into());
+        }
+        columns.sort_unstable();
+        let mask = ProjectionMask::roots(reader.parquet_schema(), columns.iter().map(|&(index, _)| index));
+        reader = reader.with_projection(mask);
+    }
+    let batches = reader.with_row_groups(owned).with_batch_size(batch_rows).build()?.map(move |batch| {
+        let batch = batch?;
+        if columns.is_empty() {
+            return Ok(batch);
+        }
+        let (schema, arrays, _) = batch.into_parts();
+        let renamed = schema.fields().iter().zip(&columns).map(|(field, (_, name))| (**field).clone().with_name(*name));
+        Ok(RecordBatch::try_new(Arc::new(Schema::new(Vec::from_iter(renamed))), arrays)?)
+    });
+    Ok((before, batches))
+}
+
+/// The columns for rows of type `T`.
+pub(crate) fn parquet_schema<T: DeserializeOwned>() -> Result<Vec<FieldRef>> {
+    let options = TracingOptions::default()
+        .allow_null_fields(true)
+        .map_as_struct(false)
+        .enums_without_data_as_strings(true)
+        .strings_as_large_utf8(false)
+        .sequence_as_large_list(false);
+    let refused = |problem: &dyn std::fmt::Display| {
+        let rows = std::any::type_name::<T>();
+        Error::new(ErrorKind::Output, format!("rows of type `{rows}` have no Parquet columns: {problem}"))
+    };
+    let fields = Vec::<FieldRef>::from_type::<T>(options).map_err(|error| refused(&error))?;
+    // The writer would panic on an enum that holds values.
+    if Schema::new(fields.clone())
+        .flattened_fields()
+        .iter()
+        .any(|f| matches!(f.data_type(), arrow_schema::DataType::Union(..)))
+    {
+        return Err(refused(&"Parquet has no type for an enum whose variants hold values"));
+    }
+    Ok(fields)
+}
+
+/// One partition of a save.
+pub(crate) struct ParquetPart {
+    output: Output,
+    rows: ArrayBuilder,
+    row_bytes: usize,
+    writer: ArrowWriter<File>,
+    /// A row group is kept in memory until it is whole, so it ends at this size.
+    group_bytes: usize,
+}
+
+impl ParquetPart {
+    pub fn new(staging: &Staging, partition: usize, fields: &[FieldRef], memory: usize) -> Result<Self> {
+        let output = &staging.output;
+        let compression = match output.packing {
+            None => Compression::SNAPPY,
+            Some(Packing::Gzip) => Compression::GZIP(Default::default()),
+            Some(Packing::Zstd) => Compression::ZSTD(Default::default()),
+        };
+        let start = || -> Result<Self, BoxError> {
+            let (file, schema) = (File::create(staging.part(partition))?, Arc::new(Schema::new(fields)));
+            let writer = ArrowWriter::try_new(
+                file,
+                schema,
+                Some(WriterProperties::builder().set_compression(compression).build()),
+            )?;
+            let group_bytes = memory.clamp(2 << 20, 128 << 20);
+            Ok(Self {
+                output: output.clone(),
+                rows: ArrayBuilder::from_arrow(fields)?,
+                row_bytes: 0,
+                writer,
+                group_bytes,
+            })
+        };
+        start().map_err(|error| output.error(error))
+    }
+
+    #[inline]
+    pub fn push<T: Serialize>(&mut self, row: &T) -> Result<()> {
+        self.rows.push(row).map_err(|error| self.output.error(error))?;
+        self.row_bytes += size_of::<T>().max(1) + heap_bytes(row);
+        if self.row_bytes < BATCH_BYTES { Ok(()) } else { self.write().map_err(|error| self.output.error(error)) }
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        let finished = self.write().and_then(|()| Ok(self.writer.into_inner()?.sync_all()?));
+        finished.map_err(|error| self.output.error(error))
+    }
+
+    fn write(&mut self) -> Result<(), BoxError> {
+        self.row_bytes = 0;
+        self.writer.write(&self.rows.to_record_batch()?)?;
+        if self.writer.memory_size() > self.group_bytes {
+            self.writer.flush()?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,134 @@
+//! One partition of a save in a text format.
+
+use std::fs::File;
+use std::io::{self, Write};
+
+use super::text::Packing;
+use super::{Output, Staging};
+use crate::Result;
+
+const WRITE_BYTES: usize = 128 << 10;
+
+/// A text format, with whatever it remembers from row to row.
+pub trait Encoding: Clone + Sync {
+    const EXTENSION: &'static str;
+    /// Whether parts that disagree on the preamble are an error.
+    const SAME_PREAMBLE: bool = false;
+
+    /// What must come before the first row of a file, which has just been encoded.
+    fn preamble(&self, _first_row: &[u8]) -> Vec<u8> {
+        Vec::new()
+    }
+}
+
+/// A format that can hold `R`s.
+pub trait Encodes<R>: Encoding {
+    /// Appends `row` with its line end.
+    fn encode(&mut self, row: &R, out: &mut Vec<u8>) -> Result<()>;
+}
+
+pub struct Part<E> {
+    encoding: E,
+    rows: Vec<u8>,
+    /// Known from the first row on.
+    preamble: Option<Vec<u8>>,
+    file: PartFile,
+}
+
+impl<E: Encoding> Part<E> {
+    pub(crate) fn new(staging: &Staging, partition: usize, encoding: E) -> Result<Self> {
+        // The preamble of a single file is written last, as a part of its own before the others.
+        let file = PartFile::create(staging, partition + usize::from(staging.output.is_file()))?;
+        Ok(Self { encoding, rows: Vec::new(), preamble: None, file })
+    }
+
+    #[inline(always)]
+    pub(crate) fn add<R>(&mut self, row: &R) -> Result<()>
+    where
+        E: Encodes<R>,
+    {
+        self.encoding.encode(row, &mut self.rows)?;
+        if self.rows.len() >= WRITE_BYTES || self.preamble.is_none() { self.write() } else { Ok(()) }
+    }
+
+    fn write(&mut self) -> Result<()> {
+        if self.preamble.is_none() {
+            let preamble = self.preamble.insert(self.encoding.preamble(&self.rows));
+            if !self.file.output.is_file() {
+                self.file.write(preamble)?;
+            }
+        }
+        self.file.write(&self.rows).map(|()| self.rows.clear())
+    }
+
+    /// Returns the preamble, unless the part has no rows.
+    pub(crate) fn finish(mut self) -> Result<Option<Vec<u8>>> {
+        self.file.write(&self.rows)?;
+        self.file.finish().map(|()| self.preamble)
+    }
+
+    /// Writes the preamble where no task could, and commits. `preambles` are those of the parts.
+    pub(crate) fn commit(staging: Staging, preambles: &[Option<Vec<u8>>], encoding: &E) -> Result<()> {
+        let mut known = preambles.iter().flatten();
+        let preamble = known.next().cloned().unwrap_or_else(|| encoding.preamble(&[]));
+        if E::SAME_PREAMBLE && known.any(|other| *other != preamble) {
+            return Err(staging.output.error("the rows do not all have the same columns"));
+        }
+        let is_file = staging.output.is_file();
+        let lacking =
+            (0..preambles.len()).filter(|&index| if is_file { index == 0 } else { preambles[index].is_none() });
+        for index in lacking {
+            let mut file = PartFile::create(&staging, index)?;
+            file.write(&preamble).and_then(|()| file.finish())?;
+        }
+        staging.commit(preambles.len() + usize::from(is_file))
+    }
+}
+
+struct PartFile {
+    output: Output,
+    writer: Packer,
+}
+
+enum Packer {
+    Plain(File),
+    Gzip(flate2::write::GzEncoder<File>),
+    Zstd(zstd::Encoder<'static, File>),
+}
+
+impl PartFile {
+    fn create(staging: &Staging, index: usize) -> Result<Self> {
+        let output = staging.output.clone();
+        let writer = File::create(staging.part(index)).and_then(|file| match output.packing {
+            None => Ok(Packer::Plain(file)),
+            Some(Packing::Gzip) => {
+                Ok(Packer::Gzip(flate2::write::GzEncoder::new(file, flate2::Compression::default())))
+            }
+            Some(Packing::Zstd) => {
+                let mut encoder = zstd::Encoder::new(file, 0)?;
+                encoder.include_checksum(true).map(|()| Packer::Zstd(encoder))
+            }
+        });
+        Ok(Self { writer: writer.map_err(|error| output.error(error))?, output })
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        let writer: &mut dyn Write = match &mut self.writer {
+            Packer::Plain(file) => file,
+            Packer::Gzip(encoder) => encoder,
+            Packer::Zstd(encoder) => encoder,
+        };
+        writer.write_all(bytes).map_err(|error| self.output.error(error))
+    }
+
+    fn finish(self) -> Result<()> {
+        let file: io::Result<File> = match self.writer {
+            Packer::Plain(file) => Ok(file),
+            Packer::Gzip(encoder) => encoder.finish(),
+            Packer::Zstd(encoder) => encoder.finish(),
+        };
+        // Parts of a single file are synced once they are joined.
+        let synced = file.and_then(|file| if self.output.is_file() { Ok(()) } else { file.sync_all() });
+        synced.map_err(|error| self.output.error(error))
+    }
+}

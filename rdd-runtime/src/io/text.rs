@@ -1,0 +1,232 @@
+//! Opening a piece as UTF-8 text, and knowing which line is being read.
+
+use std::borrow::Cow;
+use std::cell::{Cell, OnceCell};
+use std::io::{self, BufReader, Cursor, Read};
+use std::ops::Range;
+
+use encoding_rs::{Encoding, UTF_8};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::chunks::{Chunk, count_lines};
+use super::listing::InputFile;
+use super::{BOM, BadRecord, Chunks, Options, Piece};
+use crate::error::Origin;
+use crate::schedule::Task;
+use crate::{Error, ErrorKind, Result};
+
+type Bytes = Box<dyn Read + Send>;
+
+/// The text of a file, from its start until told to [`seek`](Self::seek).
+pub(super) struct Text<'p> {
+    pub chunks: Chunks,
+    pub place: Place<'p>,
+    /// The piece has the records that start at these offsets.
+    pub owned: Range<u64>,
+}
+
+impl<'p> Text<'p> {
+    /// Returns `None` if the file cannot be split and another piece reads it.
+    pub fn open(piece: &Piece<'p>, options: &'p Options) -> Result<Option<Self>> {
+        let Some((bytes, place, owned)) = open(piece, options, Piece::owns_file)? else { return Ok(None) };
+        Ok(Some(Self { chunks: Chunks::new(bytes, place.start, options.record_limit), place, owned }))
+    }
+
+    /// Goes to the line that starts at `offset`, in a file that is split.
+    pub fn seek(&mut self, offset: u64) -> Result<()> {
+        let Place { file, options, .. } = self.place;
+        self.chunks =
+            Chunks::new(Box::new(file.open(offset).map_err(|e| file.error(e))?), offset, options.record_limit);
+        self.place = Place { start: offset, line: Cell::new(0), lines_before: OnceCell::new(), ..self.place };
+        Ok(())
+    }
+
+    /// The start of the first line that starts at one of `offsets`, none of which is zero.
+    pub fn line_start(&self, offsets: Range<u64>) -> Result<Option<u64>> {
+        let offset = offsets.start;
+        let file = self.place.file;
+        let search = || {
+            let mut bytes = BufReader::new(file.open(offset - 1)?).bytes().zip(offsets.clone());
+            while let Some((byte, after)) = bytes.next() {
+                match byte? {
+                    b'\n' => return Ok(Some(after)),
+                    b'\r' => {
+                        let has_lf = bytes.next().map(|(next, _)| next).transpose()? == Some(b'\n');
+                        return Ok(Some(after + u64::from(has_lf)));
+                    }
+                    _ if after - offset > self.place.options.record_limit.saturating_add(BOM.len()) as u64 => {
+                        return Err(io::Error::other(super::chunks::too_long(self.place.options.record_limit)));
+                    }
+                    _ => {}
+                }
+            }
+            Ok(None)
+        };
+        Ok(search().map_err(|error| file.error(error))?.filter(|start| offsets.contains(start)))
+    }
+}
+
+/// The whole of a file as UTF-8, if `piece` is the one to read it.
+pub(super) fn open_whole<'p>(piece: &Piece<'p>, options: &'p Options) -> Result<Option<(Bytes, Place<'p>)>> {
+    let opened = if piece.owns_file() { open(piece, options, |_| true)? } else { None };
+    Ok(opened.map(|(bytes, place, _)| (bytes, place)))
+}
+
+fn open<'p>(
+    piece: &Piece<'p>,
+    options: &'p Options,
+    reads_all: fn(&Piece<'p>) -> bool,
+) -> Result<Option<(Bytes, Place<'p>, Range<u64>)>> {
+    let (file, named) = (piece.file, options.encoding()?);
+    let open = || {
+        let (mut head, mut bytes) = peek(Box::new(file.open(0)?))?;
+        let packing = Packing::of_head(&head).or(Packing::of_name(&file.path).filter(|p| p.may_start_with(&head)));
+        if let Some(packing) = packing {
+            if !reads_all(piece) {
+                return Ok(None);
+            }
+            (head, bytes) = peek(packing.unpack(bytes)?)?;
+        }
+        let (encoding, bom) = Encoding::for_bom(&head).unwrap_or((named, 0));
+        bytes.read_exact(&mut [0; 3][..bom])?;
+        if encoding != UTF_8 {
+            bytes = Box::new(DecodeReaderBytesBuilder::new().encoding(Some(encoding)).bom_sniffing(false).build(bytes));
+        }
+        let place =
+            Place { file, options, encoding, start: bom as u64, line: Cell::new(0), lines_before: OnceCell::from(0) };
+        if packing.is_some() || encoding != UTF_8 || file.is_stream() {
+            return Ok(reads_all(piece).then_some((bytes, place, 0..u64::MAX)));
+        }
+        // The first line counts as starting before the mark.
+        let end = if piece.range.start == 0 { piece.range.end.max(place.start + 1) } else { piece.range.end };
+        io::Result::Ok(Some((bytes, place, piece.range.start..end)))
+    };
+    open().map_err(|error| file.error(error))
+}
+
+fn peek(mut bytes: Bytes) -> io::Result<(Vec<u8>, Bytes)> {
+    let mut head = Vec::new();
+    bytes.by_ref().take(4).read_to_end(&mut head)?;
+    Ok((head.clone(), Box::new(Cursor::new(head).chain(bytes))))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Packing {
+    Gzip,
+    Zstd,
+}
+
+impl Packing {
+    fn of_head(head: &[u8]) -> Option<Self> {
+        match head {
+            [0x1f, 0x8b, ..] => Some(Self::Gzip),
+            [0x28, 0xb5, 0x2f, 0xfd] => Some(Self::Zstd),
+            _ => None,
+        }
+    }
+
+    pub fn of_name(path: &std::path::Path) -> Option<Self> {
+        [Self::Gzip, Self::Zstd].into_iter().find(|packing| path.extension().is_some_and(|e| e == packing.extension()))
+    }
+
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Gzip => "gz",
+            Self::Zstd => "zst",
+        }
+    }
+
+    /// Whether a file without the usual first bytes is still packed: it is cut short, or it starts
+    /// with a zstd frame that is to be skipped. Browsers unpack files and leave their names.
+    fn may_start_with(self, head: &[u8]) -> bool {
+        head.len() < 4 || self == Self::Zstd && head[1..] == [0x2a, 0x4d, 0x18]
+    }
+
+    pub fn unpack(self, bytes: Bytes) -> io::Result<Bytes> {
+        Ok(match self {
+            Self::Gzip => Box::new(flate2::read::MultiGzDecoder::new(bytes)),
+            Self::Zstd => Box::new(zstd::Decoder::new(bytes)?),
+        })
+    }
+}
+
+/// Where in its file a reader is.
+pub(super) struct Place<'p> {
+    pub file: &'p InputFile,
+    pub options: &'p Options,
+    encoding: &'static Encoding,
+    /// The offset that `line` counts from.
+    start: u64,
+    /// How many lines have been read to their end.
+    pub line: Cell<u64>,
+    /// Counted only when something is wrong, since it means reading the file again.
+    lines_before: OnceCell<u64>,
+}
+
+impl Place<'_> {
+    /// The next chunk, with errors that name this place.
+    pub fn next<'c>(&self, chunks: &'c mut Chunks, put_back: usize) -> Result<Option<Chunk<'c>>> {
+        chunks.next(put_back).map_err(|error| self.error(error))
+    }
+
+    /// `bytes` as text, or `None` if they are not valid and may not be mended.
+    #[inline]
+    pub fn text<'b>(&self, bytes: &'b [u8]) -> Option<Cow<'b, str>> {
+        match simdutf8::basic::from_utf8(bytes) {
+            // The decoder has put this character in place of what it could not read.
+            Ok(text) if self.encoding != UTF_8 && !self.options.lossy && text.contains('\u{fffd}') => None,
+            Ok(text) => Some(text.into()),
+            Err(_) => self.options.lossy.then(|| String::from_utf8_lossy(bytes)),
+        }
+    }
+
+    pub fn not_text(&self) -> String {
+        let encoding = self.encoding.name();
+        format!(
+            "invalid {encoding}; use `.lossy()` to replace the bad bytes, or `.encoding(..)` to name another encoding"
+        )
+    }
+
+    #[cold]
+    pub fn error(&self, problem: impl ToString) -> Error {
+        Error::new(ErrorKind::Input, problem.to_string()).reading(Some(self.origin()))
+    }
+
+    #[cold]
+    pub fn bad_record(&self, value: &[u8], problem: impl ToString) -> BadRecord {
+        let (file, value) =
+            (self.file.name.clone(), String::from_utf8_lossy(value).trim_end_matches(['\n', '\r']).to_owned());
+        BadRecord { file, line: self.origin().line, column: None, heading: None, value, problem: problem.to_string() }
+    }
+
+    /// Runs `read`. If an operator fails on a row meanwhile, the error will name that row's line.
+    #[inline(always)]
+    pub fn blamed(&self, task: &Task, read: impl FnOnce() -> Result<()>) -> Result<()> {
+        struct Blame<'b>(&'b Task, &'b Place<'b>);
+        impl Drop for Blame<'_> {
+            fn drop(&mut self) {
+                self.0.blame_input(|| Some(self.1.origin()));
+            }
+        }
+        let blame = Blame(task, self);
+        let outcome = read();
+        if outcome.as_ref().err().is_none_or(|error| matches!(error.kind(), ErrorKind::Enough | ErrorKind::Cancelled)) {
+            std::mem::forget(blame);
+        }
+        outcome
+    }
+
+    fn origin(&self) -> Origin {
+        let before = self.lines_before.get_or_init(|| {
+            let mut lines = 0;
+            if let Ok(bytes) = self.file.open(0) {
+                let mut chunks = Chunks::new(Box::new(bytes.take(self.start)), 0, self.options.record_limit);
+                while let Ok(Some(chunk)) = chunks.next(0) {
+                    lines += count_lines(chunk.bytes);
+                }
+            }
+            lines
+        });
+        Origin { path: self.file.path.clone(), line: before + self.line.get() + 1 }
+    }
+}

@@ -1,0 +1,131 @@
+//! Counters that count each partition once, however often it is computed.
+//!
+//! Each RDD and each loop has a [`Ledger`]. While it computes a partition, what closures add goes
+//! to a [`Frame`] on the thread. When the partition is done, the ledger passes on to each counter
+//! only what it has not passed on for that partition before.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use crate::store::lock;
+use crate::{ErrorKind, Result};
+
+/// A count that closures add to. See [`RddContext::counter`](crate::RddContext::counter).
+#[derive(Clone)]
+pub struct Counter(Arc<Count>);
+
+struct Count {
+    name: String,
+    total: AtomicU64,
+}
+
+thread_local! {
+    static FRAMES: RefCell<Vec<Vec<(Counter, u64)>>> = const { RefCell::new(Vec::new()) };
+    /// The index of the frame whose closures are running, if any.
+    static CURRENT: Cell<usize> = const { Cell::new(usize::MAX) };
+}
+
+impl Counter {
+    /// Adds to the count. Inside an action, it shows once the partition is done.
+    #[inline]
+    pub fn add(&self, amount: u64) {
+        FRAMES.with_borrow_mut(|frames| match frames.get_mut(CURRENT.get()) {
+            None => _ = self.0.total.fetch_add(amount, Relaxed),
+            Some(added) => match added.iter_mut().find(|(counter, _)| Arc::ptr_eq(&counter.0, &self.0)) {
+                Some((_, sum)) => *sum += amount,
+                None => added.push((self.clone(), amount)),
+            },
+        });
+    }
+
+    /// The count so far.
+    pub fn get(&self) -> u64 {
+        self.0.total.load(Relaxed)
+    }
+
+    /// The name that it was made with.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+}
+
+impl fmt::Debug for Counter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.name(), self.get())
+    }
+}
+
+/// The counters of one context.
+#[derive(Default)]
+pub(crate) struct Counters(Mutex<BTreeMap<String, Counter>>);
+
+impl Counters {
+    pub fn named(&self, name: &str) -> Counter {
+        let new = || Counter(Arc::new(Count { name: name.to_owned(), total: AtomicU64::new(0) }));
+        lock(&self.0).entry(name.to_owned()).or_insert_with(new).clone()
+    }
+
+    pub fn totals(&self) -> BTreeMap<String, u64> {
+        lock(&self.0).iter().map(|(name, counter)| (name.clone(), counter.get())).collect()
+    }
+}
+
+/// What one operator has added so far, by partition and counter.
+#[derive(Default)]
+pub(crate) struct Ledger(Mutex<BTreeMap<(usize, String), u64>>);
+
+impl Ledger {
+    /// Runs `compute`, and counts what it adds unless it fails.
+    pub fn count<R>(&self, partition: usize, compute: impl FnOnce(&Frame) -> Result<R>) -> Result<R> {
+        let frame = Frame::enter();
+        let outcome = compute(&frame);
+        if outcome.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::Enough) {
+            self.settle(partition, &frame);
+        }
+        outcome
+    }
+
+    fn settle(&self, partition: usize, frame: &Frame) {
+        for (counter, sum) in FRAMES.with_borrow_mut(|frames| std::mem::take(&mut frames[frame.index])) {
+            let mut ledger = lock(&self.0);
+            // `take` may have computed only the start of the partition.
+            let counted = ledger.entry((partition, counter.name().to_owned())).or_default();
+            counter.0.total.fetch_add(sum.saturating_sub(*counted), Relaxed);
+            *counted = sum.max(*counted);
+        }
+    }
+}
+
+pub(crate) struct Frame {
+    index: usize,
+    outer: usize,
+}
+
+impl Frame {
+    fn enter() -> Self {
+        let index = FRAMES.with_borrow_mut(|frames| {
+            frames.push(Vec::new());
+            frames.len() - 1
+        });
+        Self { index, outer: CURRENT.replace(index) }
+    }
+
+    /// Runs code of the operator that reads this one's rows.
+    #[inline]
+    pub fn outside<R>(&self, reader: impl FnOnce() -> R) -> R {
+        CURRENT.set(self.outer);
+        let value = reader();
+        CURRENT.set(self.index);
+        value
+    }
+}
+
+impl Drop for Frame {
+    fn drop(&mut self) {
+        CURRENT.set(self.outer);
+        FRAMES.with_borrow_mut(|frames| frames.truncate(self.index));
+    }
+}

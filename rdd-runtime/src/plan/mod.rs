@@ -1,0 +1,182 @@
+//! Lineage: how each RDD is made from others, apart from the types of their rows.
+//!
+//! A [`Plan`] streams from its parents inside one stage, or reads what a [`Barrier`] has stored.
+//! Preparing a plan runs the stages behind its barriers, deepest first.
+
+mod barrier;
+mod deep;
+mod explain;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, OnceLock};
+
+pub(crate) use barrier::Barrier;
+use barrier::Gate;
+pub(crate) use deep::{Deep, grow_stack};
+
+use crate::error::Site;
+use crate::schedule::Job;
+use crate::shuffle::{Exchange, Placement};
+use crate::store::Blocks;
+use crate::{Error, RddContext, Result};
+
+pub(crate) const MAX_PARTITIONS: usize = 1 << 16;
+
+/// Slice `index` of `len` items that are cut into `parts` even ones.
+pub(crate) fn slice(len: u64, index: usize, parts: usize) -> Range<u64> {
+    let bound = |index: usize| (u128::from(len) * index as u128 / parts as u128) as u64;
+    bound(index)..bound(index + 1)
+}
+
+/// How an RDD's rows are divided.
+#[derive(Clone)]
+pub(crate) struct Layout {
+    pub partitions: usize,
+    /// Set if the rows are pairs, and each is in the partition where this places its key.
+    pub placement: Option<Placement>,
+}
+
+/// Whether an operator leaves each row's key, and so its place, as it is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Partitioning {
+    /// The partitioner is remembered.
+    Kept,
+    /// It is forgotten.
+    Lost,
+}
+
+impl Layout {
+    pub fn new(partitions: usize) -> Result<Self> {
+        if partitions == 0 || partitions > MAX_PARTITIONS {
+            let message = format!("the number of partitions must be from 1 to {MAX_PARTITIONS}, but is {partitions}");
+            return Err(Error::usage(message));
+        }
+        Ok(Self { partitions, placement: None })
+    }
+
+    pub fn placed(placement: Placement) -> Result<Self> {
+        Ok(Self { partitions: Self::new(placement.partitions())?.partitions, placement: Some(placement) })
+    }
+
+    pub fn after(&self, partitioning: Partitioning) -> Self {
+        let placement = self.placement.clone().filter(|_| partitioning == Partitioning::Kept);
+        Self { partitions: self.partitions, placement }
+    }
+}
+
+/// Gives a plan's layout from those of its inputs, or says which argument is bad.
+type Rule<'a> = Box<dyn Fn(&[Layout]) -> Result<Layout> + Send + Sync + 'a>;
+
+pub struct Plan<'a> {
+    pub(crate) cx: RddContext,
+    /// The operators: one, or all that share a fused loop.
+    sites: Vec<Site>,
+    name: Option<String>,
+    parents: Deep<Vec<Arc<Plan<'a>>>>,
+    barrier: Deep<Option<Arc<dyn Gate + 'a>>>,
+    /// The length of the longest path to a source.
+    depth: usize,
+    rule: Rule<'a>,
+    layout: OnceLock<Layout>,
+    /// Uncombined blocks made from these rows, for later joins and groupings to reuse.
+    pub(crate) kept: Mutex<Vec<Arc<Exchange>>>,
+    /// The partitions that a cache holds.
+    pub(crate) cached: Mutex<BTreeMap<usize, Arc<Blocks>>>,
+}
+
+impl<'a> Plan<'a> {
+    /// A plan that streams from `parents`, or a source if there are none.
+    pub(crate) fn new(
+        cx: &RddContext,
+        sites: &[Site],
+        parents: &[&Arc<Self>],
+        rule: impl Fn(&[Layout]) -> Result<Layout> + Send + Sync + 'a,
+    ) -> Self {
+        Self {
+            cx: cx.clone(),
+            sites: sites.to_vec(),
+            parents: Deep::new(parents.iter().copied().cloned().collect()),
+            barrier: Deep::new(None),
+            depth: parents.iter().map(|parent| parent.depth + 1).max().unwrap_or(0),
+            rule: Box::new(rule),
+            layout: OnceLock::new(),
+            kept: Mutex::default(),
+            cached: Mutex::default(),
+            name: None,
+        }
+    }
+
+    /// A plan that streams from this one alone.
+    pub(crate) fn then(
+        self: &Arc<Self>,
+        sites: &[Site],
+        rule: impl Fn(&Layout) -> Result<Layout> + Send + Sync + 'a,
+    ) -> Self {
+        Self::new(&self.cx, sites, &[self], move |inputs| rule(&inputs[0]))
+    }
+
+    pub(crate) fn named(self, name: String) -> Self {
+        Self { name: Some(name), ..self }
+    }
+
+    /// Makes this plan wait for `barrier`, whose inputs its rule then gets after the parents.
+    pub(crate) fn behind<B: Send + Sync + 'a>(mut self, barrier: &Arc<Barrier<'a, B>>) -> Self {
+        barrier.with_inputs(&mut |inputs| self.depth = inputs.iter().map(|i| i.depth + 1).fold(self.depth, usize::max));
+        Self { barrier: Deep::new(Some(barrier.clone())), ..self }
+    }
+
+    /// The operator that makes this plan's rows.
+    pub(crate) fn site(&self) -> Site {
+        *self.sites.last().expect("a plan has an operator")
+    }
+
+    /// Checks the arguments of the whole lineage and lists its input files, without running it.
+    pub(crate) fn layout(&self) -> Result<&Layout> {
+        if let Some(layout) = self.layout.get() {
+            return Ok(layout);
+        }
+        let mut inputs = Ok(Vec::new());
+        self.with_inputs(&mut |plans| inputs = plans.iter().map(|plan| self.layout_of(plan)).collect());
+        // Another action may have got there first, and let go of the inputs.
+        if let Some(layout) = self.layout.get() {
+            return Ok(layout);
+        }
+        let layout = (self.rule)(&inputs?).map_err(|error| error.at(self.site()))?;
+        Ok(self.layout.get_or_init(|| layout))
+    }
+
+    fn layout_of(&self, input: &Plan<'_>) -> Result<Layout> {
+        if !input.cx.is(&self.cx) {
+            return Err(Error::usage("its inputs belong to different contexts").at(self.site()));
+        }
+        grow_stack(|| input.layout().cloned())
+    }
+
+    /// Runs every stage that must end before this plan's partitions can be computed.
+    pub(crate) fn prepare(&self, job: &Job) -> Result<&Layout> {
+        let layout = self.layout()?;
+        let mut inputs = Ok(());
+        self.with_inputs(&mut |plans| {
+            // Deepest first: what the other inputs store would lie around while that one runs.
+            plans.sort_by_key(|plan| std::cmp::Reverse(plan.depth));
+            inputs = plans.iter().try_for_each(|plan| grow_stack(|| plan.prepare(job).map(drop)));
+        });
+        inputs?;
+        if let Some(barrier) = &*self.barrier {
+            barrier.open(job, layout).map_err(|error| error.at(self.site()))?;
+        }
+        Ok(layout)
+    }
+
+    fn with_inputs(&self, visit: &mut dyn FnMut(&mut [&Plan<'_>])) {
+        let mut all = |stored: &[Arc<Plan<'_>>]| {
+            let parents = self.parents.iter().map(|plan| &**plan);
+            visit(&mut parents.chain(stored.iter().map(|plan| &**plan)).collect::<Vec<_>>());
+        };
+        match &*self.barrier {
+            Some(barrier) => barrier.with_inputs(&mut all),
+            None => all(&[]),
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Actions that are run for what their closures do.
+
+use std::sync::Arc;
+
+use crate::error::Site;
+use crate::fusion::shape::Owns;
+use crate::fusion::{Loop, Push, Sink, attempt};
+use crate::observe::Ledger;
+use crate::schedule::Job;
+use crate::{BoxError, Rdd, Result, Rows};
+
+impl<'a, T: 'a> Rdd<'a, T> {
+    /// Calls `f` with each row. Partitions run at the same time.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// let total = std::sync::Mutex::new(0);
+    /// cx.range(0..4).for_each(|n| *total.lock().unwrap() += n)?;
+    /// assert_eq!(*total.lock().unwrap(), 6);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    #[doc(alias = "foreach")]
+    pub fn for_each(&self, f: impl Fn(T) + Send + Sync) -> Result<()> {
+        self.to("for_each").for_each(f)
+    }
+
+    /// Calls `f` once for each partition, which suits a database connection.
+    ///
+    /// If an operator above fails, [`Rows`] unwinds out of `f`. So a commit after the last row is
+    /// never reached with half a partition.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// let calls = cx.counter("calls");
+    /// cx.range_with(3, 0..9).for_each_partition(|_rows| calls.add(1))?;
+    /// assert_eq!(calls.get(), 3);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    #[doc(alias = "foreachPartition")]
+    pub fn for_each_partition(&self, f: impl Fn(Rows<T>) + Send + Sync) -> Result<()>
+    where
+        T: Send,
+    {
+        self.each_partition(Site::caller("for_each_partition"), |rows| Ok(f(rows)))
+    }
+
+    /// [`for_each_partition`](Self::for_each_partition) whose error fails the job.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// use std::io::Write;
+    /// cx.range(0..3).try_for_each_partition(|mut rows| rows.try_for_each(|n| writeln!(std::io::sink(), "{n}")))?;
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn try_for_each_partition<E: Into<BoxError>>(
+        &self,
+        f: impl Fn(Rows<T>) -> Result<(), E> + Send + Sync,
+    ) -> Result<()>
+    where
+        T: Send,
+    {
+        self.each_partition(Site::caller("try_for_each_partition"), |rows| attempt(f(rows)))
+    }
+
+    fn each_partition(&self, site: Site, f: impl Fn(Rows<T>) -> Result<()> + Sync) -> Result<()>
+    where
+        T: Send,
+    {
+        let ledger = Ledger::default();
+        Job::run(self.context(), site, |job| {
+            let partitions = self.plan.prepare(job)?.partitions;
+            job.stage(site, partitions, |task, index| ledger.count(index, |_| self.pull(task, index, &f))).map(drop)
+        })
+    }
+}
+
+impl<T, F> Loop<'_, T, ForEach<F>> {
+    pub fn for_each(self, f: F) -> Result<()>
+    where
+        F: Fn(T) + Send + Sync,
+    {
+        let f = Arc::new(f);
+        self.action(|| ForEach(f.clone()), drop, |_| Ok(()))
+    }
+}
+
+pub struct ForEach<F>(Arc<F>);
+
+impl<F> Sink for ForEach<F> {}
+
+impl<Sh: Owns<R>, R, F: Fn(Sh::Owned)> Push<Sh, R> for ForEach<F> {
+    #[inline(always)]
+    fn push(&mut self, row: R) -> Result<()> {
+        self.0(Sh::own(row));
+        Ok(())
+    }
+}

@@ -1,0 +1,21 @@
+//! Actions: the operators that run a job and return its result.
+
+mod collect;
+mod count;
+mod effects;
+mod fold;
+mod histogram;
+mod random;
+mod save;
+mod stats;
+mod sum;
+mod top;
+
+pub use stats::Stats;
+pub use sum::Number;
+
+use crate::{Error, ErrorKind};
+
+fn no_rows() -> Error {
+    Error::new(ErrorKind::Empty, "there are no rows")
+}

@@ -1,0 +1,183 @@
+//! Actions that write the rows to files.
+
+use std::fmt::Display;
+
+use serde::Serialize;
+
+use crate::fusion::{Loop, Push, Sink};
+use crate::io::{CsvRows, Encodes, Encoding, JsonRows, Part, Staging, TextRows};
+use crate::schedule::Job;
+use crate::{For, Output, Rdd, Result};
+
+impl<'a, T: 'a> Rdd<'a, T> {
+    /// Writes each row as a line. A row with a line break in it is an error.
+    ///
+    /// A bare path is [`Output::dir`]. Nothing appears at the target until all is written.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let dir = temporary.path();
+    /// cx.range(0..3).save_as_text_file(dir.join("numbers"))?;
+    /// assert_eq!(cx.text_file(dir.join("numbers")).collect()?, ["0", "1", "2"]);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    #[doc(alias = "saveAsTextFile")]
+    pub fn save_as_text_file(&self, output: impl Into<Output>) -> Result<()>
+    where
+        T: Display,
+    {
+        self.to("save_as_text_file").save_as_text_file(output)
+    }
+
+    /// Writes each row as a line of JSON. A float that is infinite or NaN is an error.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let dir = temporary.path();
+    /// cx.parallelize([(1, 'a')]).save_as_json_lines(Output::file(dir.join("rows.jsonl")))?;
+    /// assert_eq!(std::fs::read_to_string(dir.join("rows.jsonl"))?, "[1,\"a\"]\n");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[track_caller]
+    pub fn save_as_json_lines(&self, output: impl Into<Output>) -> Result<()>
+    where
+        T: Serialize,
+    {
+        self.to("save_as_json_lines").save_as_json_lines(output)
+    }
+
+    /// Writes flat structs or tuples as a folder of CSV parts, exactly, for programs to read.
+    ///
+    /// Each part has a header if the rows are structs. `None` is an empty field, and `Some("")` is `""`.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let dir = temporary.path();
+    /// cx.parallelize([(1, Some('a')), (2, None)]).save_as_csv(dir.join("rows"))?;
+    /// assert_eq!(cx.text_file(dir.join("rows")).collect()?, ["1,a", "2,"]);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn save_as_csv(&self, output: impl Into<Output>) -> Result<()>
+    where
+        T: Serialize,
+    {
+        self.to("save_as_csv").save_as_csv(output)
+    }
+
+    /// Writes one CSV file, for the reader that is named. A bare path is [`Output::file`].
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let dir = temporary.path();
+    /// cx.parallelize([("=1+1", -2)]).save_as_csv_file(dir.join("sheet.csv"), For::Spreadsheets)?;
+    /// assert_eq!(std::fs::read_to_string(dir.join("sheet.csv"))?, "\u{feff}'=1+1,-2\n");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[track_caller]
+    pub fn save_as_csv_file(&self, output: impl Into<Output>, reader: For) -> Result<()>
+    where
+        T: Serialize,
+    {
+        self.to("save_as_csv_file").save_as_csv_file(output, reader)
+    }
+
+    /// Writes structs as Parquet, with a column for each field. Needs the feature `parquet`.
+    ///
+    /// Pages are compressed with Snappy unless the output asks for another codec.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let dir = temporary.path();
+    /// #[derive(Clone, serde::Serialize, serde::Deserialize)]
+    /// struct Point { x: f64, y: f64 }
+    /// cx.parallelize([Point { x: 1.0, y: 2.0 }]).save_as_parquet(dir.join("points"))?;
+    /// assert_eq!(cx.parquet_file::<Point>(dir.join("points")).first()?.y, 2.0);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[cfg(feature = "parquet")]
+    #[track_caller]
+    pub fn save_as_parquet(&self, output: impl Into<Output>) -> Result<()>
+    where
+        T: crate::Data,
+    {
+        use crate::io::{ParquetPart, parquet_schema};
+        let (site, output) = (crate::error::Site::caller("save_as_parquet"), output.into());
+        // Parquet files cannot be joined end to end.
+        let rows = if output.is_file() { self.coalesce(1) } else { self.clone() };
+        Job::run(self.context(), site, |job| {
+            let schema = parquet_schema::<T>()?;
+            let staging = Staging::new(output, "parquet")?;
+            let parts = job.stage(site, rows.plan.prepare(job)?.partitions, |task, partition| {
+                let mut part = ParquetPart::new(&staging, partition, &schema, task.scratch.shares().combiner)?;
+                rows.each_row(task, partition, |row| part.push(&row))?;
+                part.finish()
+            })?;
+            staging.commit(parts.len())
+        })
+    }
+}
+
+impl<T> Loop<'_, T, Part<TextRows>> {
+    pub fn save_as_text_file(self, output: impl Into<Output>) -> Result<()> {
+        self.save(output.into(), TextRows)
+    }
+}
+
+impl<T> Loop<'_, T, Part<JsonRows>> {
+    pub fn save_as_json_lines(self, output: impl Into<Output>) -> Result<()> {
+        self.save(output.into(), JsonRows)
+    }
+}
+
+impl<T> Loop<'_, T, Part<CsvRows>> {
+    pub fn save_as_csv(self, output: impl Into<Output>) -> Result<()> {
+        let output = output.into();
+        if output.is_file() {
+            let message = "a spreadsheet may open one CSV file, so use `save_as_csv_file`, and say what it is for";
+            return Err(crate::Error::usage(message).at(self.site));
+        }
+        self.save(output, CsvRows::new(For::Programs))
+    }
+
+    pub fn save_as_csv_file(self, output: impl Into<Output>, reader: For) -> Result<()> {
+        self.save(output.into().or_file(), CsvRows::new(reader))
+    }
+}
+
+impl<T, E: Encoding> Loop<'_, T, Part<E>> {
+    fn save(self, output: Output, encoding: E) -> Result<()> {
+        Job::run(&self.plan.cx, self.site, |job| {
+            self.plan.layout()?;
+            let staging = Staging::new(output, E::EXTENSION)?;
+            let start = |_: &_, partition| Part::new(&staging, partition, encoding.clone());
+            let preambles = self.stage(job, start, |part, _| part.finish())?;
+            Part::commit(staging, &preambles, &encoding)
+        })
+    }
+}
+
+impl<E> Sink for Part<E> {}
+
+impl<Sh, R, E: Encodes<R>> Push<Sh, R> for Part<E> {
+    #[inline(always)]
+    fn push(&mut self, row: R) -> Result<()> {
+        self.add(&row)
+    }
+}

@@ -1,0 +1,179 @@
+//! Ways to fold values into an accumulator, by key or over a whole RDD.
+
+use std::marker::PhantomData;
+
+use crate::Data;
+use crate::shuffle::Aggregator;
+
+/// Merges values with a closure.
+pub struct Reduce<F>(pub(super) F);
+
+impl<V: Data, F: Fn(V, V) -> V> Aggregator<V> for Reduce<F> {
+    type Acc = V;
+
+    #[inline(always)]
+    fn start(&self, value: V) -> V {
+        value
+    }
+
+    #[inline(always)]
+    fn add(&self, accumulator: V, value: V) -> V {
+        self.0(accumulator, value)
+    }
+
+    #[inline(always)]
+    fn merge(&self, earlier: V, later: V) -> V {
+        self.0(earlier, later)
+    }
+}
+
+/// Merges values with a closure, starting from a clone of `zero`.
+pub struct Fold<V, F> {
+    pub(super) zero: V,
+    pub(super) f: F,
+}
+
+impl<V: Data + Clone, F: Fn(V, V) -> V> Aggregator<V> for Fold<V, F> {
+    type Acc = V;
+
+    #[inline(always)]
+    fn start(&self, value: V) -> V {
+        (self.f)(self.zero.clone(), value)
+    }
+
+    #[inline(always)]
+    fn add(&self, accumulator: V, value: V) -> V {
+        (self.f)(accumulator, value)
+    }
+
+    #[inline(always)]
+    fn merge(&self, earlier: V, later: V) -> V {
+        (self.f)(earlier, later)
+    }
+}
+
+/// How [`Combine`] makes an accumulator from a first value.
+pub trait Start<V, A> {
+    fn start(&self, value: V, add: impl Fn(A, V) -> A) -> A;
+}
+
+/// Adds the value to a clone of this.
+pub struct Zero<A>(pub(super) A);
+
+impl<V, A: Clone> Start<V, A> for Zero<A> {
+    #[inline(always)]
+    fn start(&self, value: V, add: impl Fn(A, V) -> A) -> A {
+        add(self.0.clone(), value)
+    }
+}
+
+/// Gives the value to this closure.
+pub struct Create<F>(pub(super) F);
+
+impl<V, A, F: Fn(V) -> A> Start<V, A> for Create<F> {
+    #[inline(always)]
+    fn start(&self, value: V, _: impl Fn(A, V) -> A) -> A {
+        self.0(value)
+    }
+}
+
+/// Folds values into an accumulator of another type, `A`.
+pub struct Combine<A, S, F, G> {
+    pub(super) start: S,
+    add: F,
+    merge: G,
+    accumulators: PhantomData<fn() -> A>,
+}
+
+impl<A, S, F, G> Combine<A, S, F, G> {
+    pub(super) fn new(start: S, add: F, merge: G) -> Self {
+        Self { start, add, merge, accumulators: PhantomData }
+    }
+}
+
+impl<V, A: Data, S: Start<V, A>, F: Fn(A, V) -> A, G: Fn(A, A) -> A> Aggregator<V> for Combine<A, S, F, G> {
+    type Acc = A;
+
+    #[inline(always)]
+    fn start(&self, value: V) -> A {
+        self.start.start(value, &self.add)
+    }
+
+    #[inline(always)]
+    fn add(&self, accumulator: A, value: V) -> A {
+        (self.add)(accumulator, value)
+    }
+
+    #[inline(always)]
+    fn merge(&self, earlier: A, later: A) -> A {
+        (self.merge)(earlier, later)
+    }
+}
+
+/// Keeps the first value.
+pub struct First;
+
+impl<V: Data> Aggregator<V> for First {
+    type Acc = V;
+
+    #[inline(always)]
+    fn start(&self, value: V) -> V {
+        value
+    }
+
+    #[inline(always)]
+    fn add(&self, first: V, _: V) -> V {
+        first
+    }
+
+    #[inline(always)]
+    fn merge(&self, first: V, _: V) -> V {
+        first
+    }
+}
+
+/// Counts values.
+pub struct Tally;
+
+impl Aggregator<()> for Tally {
+    type Acc = u64;
+
+    #[inline(always)]
+    fn start(&self, (): ()) -> u64 {
+        1
+    }
+
+    #[inline(always)]
+    fn add(&self, count: u64, (): ()) -> u64 {
+        count + 1
+    }
+
+    #[inline(always)]
+    fn merge(&self, earlier: u64, later: u64) -> u64 {
+        earlier + later
+    }
+}
+
+/// Keeps this many of the largest values, largest first, and the earliest among equals.
+pub struct Largest(pub(super) usize);
+
+impl<V: Data + Ord> Aggregator<V> for Largest {
+    type Acc = Vec<V>;
+
+    fn start(&self, value: V) -> Vec<V> {
+        self.add(Vec::new(), value)
+    }
+
+    #[inline]
+    fn add(&self, mut best: Vec<V>, value: V) -> Vec<V> {
+        if best.len() == self.0 && best.pop_if(|least| *least < value).is_none() {
+            return best;
+        }
+        best.insert(best.partition_point(|known| *known >= value), value);
+        best
+    }
+
+    fn merge(&self, earlier: Vec<V>, later: Vec<V>) -> Vec<V> {
+        later.into_iter().fold(earlier, |best, value| self.add(best, value))
+    }
+}

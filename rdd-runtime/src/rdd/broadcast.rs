@@ -1,0 +1,108 @@
+//! Joins with a side that is small enough for every task to look rows up in.
+
+use std::iter::repeat_n;
+
+use foldhash::HashMap;
+
+use super::stored::read_rows;
+use crate::error::Site;
+use crate::fusion::Batcher;
+use crate::observe::Bytes;
+use crate::plan::{Barrier, Plan};
+use crate::store::Blocks;
+use crate::store::codec::heap_bytes;
+use crate::{Data, Error, Key, Rdd, Result};
+
+/// The table may always be this large, since the memory promise has that much to spare.
+const SMALLEST_LIMIT: usize = 8 << 20;
+
+impl<'a, K: Key + Clone + Sync, V: Clone + 'a> Rdd<'a, (K, V)> {
+    /// [`join`](Self::join) without a shuffle: these rows keep their order and their partitioner.
+    ///
+    /// `small` is loaded into a hash table. If that would take over a quarter of the memory budget
+    /// and over 8 MiB, the action fails, and `join` is the one to use.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// let (sales, names) = (cx.parallelize([(2, 9.5), (3, 1.0)]), cx.parallelize([(2, 'b')]));
+    /// assert_eq!(sales.broadcast_join(&names).collect()?, [(2, (9.5, 'b'))]);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn broadcast_join<W: Data + Clone + Sync>(&self, small: &Rdd<'a, (K, W)>) -> Rdd<'a, (K, (V, W))> {
+        self.looked_up("broadcast_join", small, |row, matches, out| pair_with(row, matches.iter().cloned(), out))
+    }
+
+    /// [`broadcast_join`](Self::broadcast_join) that also keeps the rows whose key `small` lacks.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// let (sales, names) = (cx.parallelize([(2, 9), (3, 1)]), cx.parallelize([(2, 'b')]));
+    /// assert_eq!(sales.broadcast_left_outer_join(&names).collect()?, [(2, (9, Some('b'))), (3, (1, None))]);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn broadcast_left_outer_join<W: Data + Clone + Sync>(
+        &self,
+        small: &Rdd<'a, (K, W)>,
+    ) -> Rdd<'a, (K, (V, Option<W>))> {
+        self.looked_up("broadcast_left_outer_join", small, |(key, value), matches, out| match matches {
+            [] => out.add((key, (value, None))),
+            _ => pair_with((key, value), matches.iter().cloned().map(Some), out),
+        })
+    }
+
+    #[track_caller]
+    fn looked_up<W: Data + Sync, U: 'a>(
+        &self,
+        operator: &'static str,
+        small: &Rdd<'a, (K, W)>,
+        emit: impl Fn((K, V), &[W], &mut Batcher<'_, U>) -> Result<()> + Send + Sync + 'a,
+    ) -> Rdd<'a, U> {
+        let (site, right) = (Site::caller(operator), small.clone());
+        let table = Barrier::new(vec![small.plan.clone()], move |job, _| {
+            load::<K, W>(&right.store(job, site)?, (job.cx.memory() / 4).max(SMALLEST_LIMIT))
+        });
+        let plan = Plan::new(self.context(), &[site], &[&self.plan], |inputs| Ok(inputs[0].clone())).behind(&table);
+        let left = self.clone();
+        Rdd::new(plan, move |task, partition, out| {
+            let table = table.get();
+            left.each_row(task, partition, |row| {
+                let matches = table.get(&row.0).map_or(&[][..], Vec::as_slice);
+                emit(row, matches, out)
+            })
+        })
+    }
+}
+
+#[inline(always)]
+fn pair_with<K: Clone, V: Clone, W>(
+    row: (K, V),
+    matches: impl ExactSizeIterator<Item = W>,
+    out: &mut Batcher<'_, (K, (V, W))>,
+) -> Result<()> {
+    repeat_n(row, matches.len()).zip(matches).try_for_each(|((key, value), other)| out.add((key, (value, other))))
+}
+
+fn load<K: Key, W: Data>(stored: &[Blocks], limit: usize) -> Result<HashMap<K, Vec<W>>> {
+    let (mut table, mut size) = (HashMap::<K, Vec<W>>::default(), 0);
+    let mut add = |(key, value): (K, W), _| {
+        size += 2 * size_of::<W>() + heap_bytes(&value);
+        let values = table.entry(key).or_insert_with_key(|key| {
+            size += 4 * size_of::<(K, Vec<W>)>() + heap_bytes(key);
+            Vec::with_capacity(1)
+        });
+        values.push(value);
+        if size <= limit {
+            return Ok(());
+        }
+        let limit = Bytes(limit as u64);
+        Err(Error::usage(format!("the small side needs over {limit} of memory; use `join`, or raise RDD_MEMORY")))
+    };
+    stored.iter().try_for_each(|blocks| read_rows(blocks.bucket(0), &mut add))?;
+    Ok(table)
+}

@@ -1,0 +1,436 @@
+//! RDDs that read files, and their options.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+
+use crate::error::Site;
+use crate::fusion::shape::Own;
+use crate::fusion::{Feed, Out, Sink, Source, Steps};
+use crate::io::{
+    Csv, Format, Inputs, JsonLines, Lines, Options, Records, Strict, Tabular, Textual, WholeBinary, WholeText,
+    WithOrigin,
+};
+use crate::plan::{Layout, Partitioning, Plan};
+use crate::{Paths, Rdd, RddContext, Result};
+
+/// The lines of text files. See [`RddContext::text_file`].
+pub type TextFile = FileSource<Lines>;
+
+impl RddContext {
+    /// The lines of files, in order, without their ends: LF, CRLF or CR.
+    ///
+    /// Large plain files are split among the partitions, and small ones are packed together. Gzip,
+    /// zstd and a byte order mark are recognised. Text that is not valid UTF-8 is an error, unless
+    /// [`lossy`](FileSource::lossy) or [`encoding`](FileSource::encoding) is asked. In `pipeline!`,
+    /// each line is lent as a `&str`.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let dir = temporary.path();
+    /// std::fs::write(dir.join("a.txt"), "one\r\ntwo")?;
+    /// assert_eq!(cx.text_file(dir.join("*.txt")).collect()?, ["one", "two"]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[track_caller]
+    #[doc(alias = "textFile")]
+    pub fn text_file(&self, paths: impl Into<Paths>) -> TextFile {
+        self.files("text_file", paths.into(), Lines)
+    }
+
+    /// The records of CSV files, as `T`s.
+    ///
+    /// The header is found by `T`'s field names, in any letter case and order, below any title. It
+    /// also settles the separator: a comma, semicolon, tab or `|`. Other columns are passed over.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let dir = temporary.path();
+    /// #[derive(serde::Deserialize)]
+    /// struct Sale { item: String, price: Option<f64> }
+    /// std::fs::write(dir.join("sales.csv"), "Sales in May\nPrice;Item\n1,5;tea\nNA;milk\n")?;
+    /// let sales = cx.csv_file::<Sale>(dir.join("sales.csv")).null("NA");
+    /// assert_eq!(sales.map(|sale| (sale.item.len(), sale.price)).collect()?, [(3, Some(1.5)), (4, None)]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[track_caller]
+    pub fn csv_file<T: DeserializeOwned + 'static>(&self, paths: impl Into<Paths>) -> FileSource<Strict<Csv<T>>> {
+        self.files("csv_file", paths.into(), Strict(Csv::default()))
+    }
+
+    /// The JSON value on each line of files, as a `T`. Blank lines are passed over.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let dir = temporary.path();
+    /// std::fs::write(dir.join("rows.jsonl"), "[1, 2]\n\n[3]\n")?;
+    /// assert_eq!(cx.json_lines::<Vec<u8>>(dir).collect()?, [vec![1, 2], vec![3]]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[track_caller]
+    pub fn json_lines<T: DeserializeOwned + 'static>(
+        &self,
+        paths: impl Into<Paths>,
+    ) -> FileSource<Strict<JsonLines<T>>> {
+        self.files("json_lines", paths.into(), Strict(JsonLines::default()))
+    }
+
+    /// The rows of Parquet files, as `T`s. Needs the feature `parquet`.
+    ///
+    /// Only the columns that `T` has are read, and files are split by row group.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let dir = temporary.path();
+    /// #[derive(Clone, serde::Serialize, serde::Deserialize)]
+    /// struct Point { x: f64, y: f64 }
+    /// #[derive(serde::Deserialize)]
+    /// struct Height { y: f64 }
+    /// cx.parallelize([Point { x: 1.0, y: 2.0 }]).save_as_parquet(dir.join("points"))?;
+    /// assert_eq!(cx.parquet_file::<Height>(dir.join("points")).map(|row| row.y).sum()?, 2.0);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[cfg(feature = "parquet")]
+    #[track_caller]
+    pub fn parquet_file<T: DeserializeOwned + 'static>(
+        &self,
+        paths: impl Into<Paths>,
+    ) -> FileSource<Strict<crate::io::Parquet<T>>> {
+        self.files("parquet_file", paths.into(), Strict(Default::default()))
+    }
+
+    /// The path and the text of each file, decoded as by [`text_file`](Self::text_file).
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let dir = temporary.path();
+    /// std::fs::write(dir.join("a.txt"), "one\ntwo")?;
+    /// assert_eq!(cx.whole_text_files(dir).values().collect()?, ["one\ntwo"]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[track_caller]
+    #[doc(alias = "wholeTextFiles")]
+    pub fn whole_text_files(&self, paths: impl Into<Paths>) -> FileSource<WithOrigin<WholeText>> {
+        self.files("whole_text_files", paths.into(), WithOrigin(WholeText))
+    }
+
+    /// The path and the bytes of each file, unpacked if its name ends in `.gz` or `.zst`.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let dir = temporary.path();
+    /// std::fs::write(dir.join("a.bin"), [0xff, 0])?;
+    /// assert_eq!(cx.binary_files(dir).values().collect()?, [[0xff, 0]]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[track_caller]
+    #[doc(alias = "binaryFiles")]
+    pub fn binary_files(&self, paths: impl Into<Paths>) -> FileSource<WithOrigin<WholeBinary>> {
+        self.files("binary_files", paths.into(), WithOrigin(WholeBinary))
+    }
+
+    #[track_caller]
+    fn files<F: Format>(&self, operator: &'static str, paths: Paths, format: F) -> FileSource<F> {
+        let (site, inputs) = (Site::caller(operator), Arc::new(Inputs::new(paths)));
+        FileSource::new(
+            self,
+            Files { site, inputs, partitions: self.partitions(), options: Options::default(), format },
+        )
+    }
+}
+
+/// An RDD that reads files, with options for how. It derefs to [`Rdd`], and converts into one.
+///
+/// The files are listed by the first action, and read again by each.
+#[must_use = "an RDD is lazy: nothing runs until an action such as `collect`, `count` or `for_each`"]
+pub struct FileSource<F: Format> {
+    files: Files<F>,
+    rdd: Rdd<'static, F::Owned>,
+}
+
+impl<F: Format> FileSource<F> {
+    /// Cuts the files into this many partitions, instead of the context's number.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// assert_eq!(cx.text_file(dir).partitions(7).num_partitions()?, 7);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    pub fn partitions(mut self, partitions: usize) -> Self {
+        self.files.partitions = partitions;
+        self.with_options(|_| ())
+    }
+
+    /// Sets the most bytes that a line, record or whole file may have. Unless set, it is 64 MiB.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let dir = temporary.path();
+    /// std::fs::write(dir.join("a.txt"), "too long")?;
+    /// assert!(cx.text_file(dir).record_limit(3).count().is_err());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn record_limit(self, bytes: usize) -> Self {
+        self.with_options(|options| options.record_limit = bytes)
+    }
+
+    /// Makes each row a pair of its file's path and itself.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let dir = temporary.path();
+    /// std::fs::write(dir.join("a.txt"), "one")?;
+    /// let (path, line) = cx.text_file(dir).with_origin().first()?;
+    /// assert!(path.ends_with("a.txt") && line == "one");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn with_origin(self) -> FileSource<WithOrigin<F>> {
+        self.with_format(WithOrigin)
+    }
+
+    /// Where a loop that is written in `pipeline!` starts.
+    #[doc(hidden)]
+    pub fn pipeline_source<'a>(&self) -> Feed<'a, Files<F>> {
+        Feed { plan: self.rdd.plan.clone(), source: self.files.clone() }
+    }
+
+    fn new(cx: &RddContext, files: Files<F>) -> Self {
+        let checked = files.clone();
+        let plan = Plan::new(cx, &[files.site], &[], move |_| {
+            checked.options.check()?;
+            checked.inputs.list()?;
+            Layout::new(checked.partitions)
+        });
+        let feed = Feed { plan: plan.into(), source: files.clone() };
+        let steps = Steps::of(&[], Partitioning::Lost);
+        Self { files, rdd: feed.rows(steps, |(), rows, out| rows.each(out, |row, out| out.push(Own, F::own(row)))) }
+    }
+
+    fn with_options(mut self, change: impl FnOnce(&mut Options)) -> Self {
+        change(&mut self.files.options);
+        self.with_format(|format| format)
+    }
+
+    fn with_format<G: Format>(self, change: impl FnOnce(F) -> G) -> FileSource<G> {
+        let Files { site, inputs, partitions, options, format } = self.files;
+        FileSource::new(self.rdd.context(), Files { site, inputs, partitions, options, format: change(format) })
+    }
+}
+
+impl<F: Format + Textual> FileSource<F> {
+    /// Replaces bytes that are not valid text with `U+FFFD`, instead of failing.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let dir = temporary.path();
+    /// std::fs::write(dir.join("a.txt"), b"caf\xe9")?;
+    /// assert_eq!(cx.text_file(dir).lossy().first()?, "caf\u{fffd}");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn lossy(self) -> Self {
+        self.with_options(|options| options.lossy = true)
+    }
+
+    /// Reads files without a byte order mark in the encoding that has this WHATWG label, such as
+    /// `"windows-1252"` or `"shift_jis"`. Such files are not split.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let dir = temporary.path();
+    /// std::fs::write(dir.join("a.txt"), b"caf\xe9")?;
+    /// assert_eq!(cx.text_file(dir).encoding("latin1").first()?, "café");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn encoding(self, label: &str) -> Self {
+        self.with_options(|options| options.encoding = Some(label.to_owned()))
+    }
+}
+
+impl<F: Format + Tabular> FileSource<F> {
+    /// Reads `text` as `None`, as an empty field is. Call it again to add another.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let dir = temporary.path();
+    /// std::fs::write(dir.join("a.csv"), "1,NA")?;
+    /// assert_eq!(cx.csv_file::<(u8, Option<u8>)>(dir).no_header().null("NA").first()?, (1, None));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn null(self, text: &str) -> Self {
+        self.with_options(|options| options.csv.nulls.push(text.to_owned()))
+    }
+
+    /// Names the ASCII character between fields, which is otherwise found from the header.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let dir = temporary.path();
+    /// std::fs::write(dir.join("a.csv"), "1:2")?;
+    /// assert_eq!(cx.csv_file::<(u8, u8)>(dir).no_header().delimiter(b':').first()?, (1, 2));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn delimiter(self, delimiter: u8) -> Self {
+        self.with_options(|options| options.csv.delimiter = Some(delimiter))
+    }
+
+    /// Takes the first line for a record too. Columns fill the fields of `T` in order.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let dir = temporary.path();
+    /// std::fs::write(dir.join("a.csv"), "1,2\n3,4")?;
+    /// assert_eq!(cx.csv_file::<(u8, u8)>(dir).no_header().count()?, 2);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn no_header(self) -> Self {
+        self.with_options(|options| options.csv.no_header = true)
+    }
+
+    /// Says that a comma in a number is its decimal mark. Without this, `1,5` is read so, but
+    /// `1,500` is an error, since it could also be fifteen hundred.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let dir = temporary.path();
+    /// std::fs::write(dir.join("a.csv"), "1,500;2")?;
+    /// let rows = cx.csv_file::<(f64, u8)>(dir).no_header().delimiter(b';').decimal_comma();
+    /// assert_eq!(rows.first()?, (1.5, 2));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn decimal_comma(self) -> Self {
+        self.with_options(|options| options.csv.decimal_comma = true)
+    }
+}
+
+impl<F: Records> FileSource<Strict<F>> {
+    /// Makes each row a `Result`, with a [`BadRecord`](crate::BadRecord) for a record that cannot be
+    /// read as a `T`. A file that cannot be read or cut into records still fails the job.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let dir = temporary.path();
+    /// std::fs::write(dir.join("a.jsonl"), "1\noops\n3")?;
+    /// let rows = cx.json_lines::<u8>(dir).results();
+    /// assert_eq!(rows.filter_map(Result::ok).collect()?, [1, 3]);
+    /// assert_eq!(rows.filter_map(Result::err).first()?.line, 2);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn results(self) -> FileSource<F> {
+        self.with_format(|strict| strict.0)
+    }
+}
+
+impl<F: Records> FileSource<WithOrigin<Strict<F>>> {
+    /// Makes the second part of each row a `Result`, as `results` does for a source without origins.
+    pub fn results(self) -> FileSource<WithOrigin<F>> {
+        self.with_format(|WithOrigin(strict)| WithOrigin(strict.0))
+    }
+}
+
+impl<F: Format> Deref for FileSource<F> {
+    type Target = Rdd<'static, F::Owned>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.rdd
+    }
+}
+
+impl<F: Format> From<FileSource<F>> for Rdd<'_, F::Owned> {
+    fn from(source: FileSource<F>) -> Self {
+        source.rdd
+    }
+}
+
+impl<F: Format> Clone for FileSource<F> {
+    fn clone(&self) -> Self {
+        Self { files: self.files.clone(), rdd: self.rdd.clone() }
+    }
+}
+
+impl<F: Format> std::fmt::Debug for FileSource<F> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.rdd.fmt(f)
+    }
+}
+
+#[derive(Clone)]
+pub struct Files<F> {
+    site: Site,
+    inputs: Arc<Inputs>,
+    partitions: usize,
+    options: Options,
+    format: F,
+}
+
+impl<F: Format> Source for Files<F> {
+    type Row<'r> = F::Row<'r>;
+
+    #[inline(always)]
+    fn each<'t, T, S: Sink>(
+        &self,
+        partition: usize,
+        out: &mut Out<'t, T, S>,
+        mut body: impl FnMut(F::Row<'_>, &mut Out<'t, T, S>) -> Result<()>,
+    ) -> Result<()> {
+        let guard = out.task.guard(&self.site);
+        for piece in self.inputs.list()?.pieces(partition, self.partitions) {
+            self.format.read(
+                &piece,
+                &self.options,
+                out,
+                #[inline(always)]
+                |_, row, out| body(row, out),
+            )?;
+        }
+        guard.done();
+        Ok(())
+    }
+}

@@ -1,0 +1,303 @@
+//! Shuffles that gather each key's values.
+
+use std::sync::Arc;
+
+use super::keyed::{Choice, DEFAULT, Scattered, shuffle};
+use crate::error::Site;
+use crate::fusion::shape::Own;
+use crate::plan::{Partitioning, Plan};
+use crate::schedule::{Job, Task};
+use crate::shuffle::{Exchange, Placement, cogroup, sort_group};
+use crate::store::RawGroup;
+use crate::{Data, Group, Key, Partitioner, Rdd, Result};
+
+type Cogrouped<'a, K, V, W> = Rdd<'a, (K, (Group<V>, Group<W>))>;
+type Cogrouped3<'a, K, V, W, X> = Rdd<'a, (K, (Group<V>, Group<W>, Group<X>))>;
+
+impl<'a, K: Key, V: Data> Rdd<'a, (K, V)> {
+    /// Gathers the values of each key, in input order. A group may be larger than memory.
+    ///
+    /// Shuffles every value unless the input already has a partitioner, so prefer
+    /// [`reduce_by_key`](Self::reduce_by_key) where it will do. Keys come out unsorted.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// let groups = cx.parallelize([('a', 1), ('b', 2), ('a', 3)]).group_by_key();
+    /// assert_eq!(groups.map_values(Group::into_vec).take_ordered(2)?, [('a', vec![1, 3]), ('b', vec![2])]);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    #[doc(alias = "groupByKey")]
+    pub fn group_by_key(&self) -> Rdd<'a, (K, Group<V>)> {
+        self.pairs_to("group_by_key").group_by_key(DEFAULT)
+    }
+
+    /// [`group_by_key`](Self::group_by_key) with a number of partitions or a partitioner.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// assert_eq!(cx.parallelize([(1, 'a'), (0, 'b')]).group_by_key_with(2).keys().collect()?, [0, 1]);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn group_by_key_with(&self, by: impl Into<Partitioner<K>>) -> Rdd<'a, (K, Group<V>)> {
+        self.pairs_to("group_by_key").group_by_key(Some(by))
+    }
+
+    /// [`group_by_key`](Self::group_by_key) with each group in the order of `order`. The sort is
+    /// stable, and a group may be larger than memory.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// let groups = cx.parallelize([('a', 3), ('a', 1)]).group_by_key_sorted_by(|n| *n);
+    /// assert_eq!(groups.first()?.1.into_vec(), [1, 3]);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn group_by_key_sorted_by<O: Key + Ord>(
+        &self,
+        order: impl Fn(&V) -> O + Send + Sync + 'a,
+    ) -> Rdd<'a, (K, Group<V>)> {
+        self.pairs_to("group_by_key_sorted_by").group_by_key_sorted_by(DEFAULT, order)
+    }
+
+    /// [`group_by_key_sorted_by`](Self::group_by_key_sorted_by) with a number of partitions or a partitioner.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// assert_eq!(cx.parallelize([('a', 3)]).group_by_key_sorted_by_with(3, |n| *n).num_partitions()?, 3);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn group_by_key_sorted_by_with<O: Key + Ord>(
+        &self,
+        by: impl Into<Partitioner<K>>,
+        order: impl Fn(&V) -> O + Send + Sync + 'a,
+    ) -> Rdd<'a, (K, Group<V>)> {
+        self.pairs_to("group_by_key_sorted_by").group_by_key_sorted_by(Some(by), order)
+    }
+
+    /// For each key of either input, its values in both. Shuffles each input that lacks the partitioner.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// let (key, (left, right)) = cx.parallelize([(1, 'a')]).cogroup(&cx.empty::<(i32, bool)>()).first()?;
+    /// assert_eq!((key, left.into_vec(), right.into_vec()), (1, vec!['a'], vec![]));
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    #[doc(alias = "groupWith")]
+    pub fn cogroup<W: Data>(&self, other: &Rdd<'a, (K, W)>) -> Cogrouped<'a, K, V, W> {
+        self.pairs_to("cogroup").cogroup(DEFAULT, other)
+    }
+
+    /// [`cogroup`](Self::cogroup) with a number of partitions or a partitioner.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// let pairs = cx.parallelize([(1, 'a')]);
+    /// assert_eq!(pairs.cogroup_with(3, &pairs).num_partitions()?, 3);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn cogroup_with<W: Data>(
+        &self,
+        by: impl Into<Partitioner<K>>,
+        other: &Rdd<'a, (K, W)>,
+    ) -> Cogrouped<'a, K, V, W> {
+        self.pairs_to("cogroup").cogroup(Some(by), other)
+    }
+
+    /// [`cogroup`](Self::cogroup) of three inputs.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// let pairs = cx.parallelize([(1, 'a')]);
+    /// let (_, (a, b, c)) = pairs.cogroup3(&pairs, &pairs.union(&pairs)).first()?;
+    /// assert_eq!((a.len(), b.len(), c.len()), (1, 1, 2));
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn cogroup3<W: Data, X: Data>(
+        &self,
+        second: &Rdd<'a, (K, W)>,
+        third: &Rdd<'a, (K, X)>,
+    ) -> Cogrouped3<'a, K, V, W, X> {
+        self.pairs_to("cogroup3").cogroup3(DEFAULT, second, third)
+    }
+
+    /// [`cogroup3`](Self::cogroup3) with a number of partitions or a partitioner.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// let pairs = cx.parallelize([(1, 'a')]);
+    /// assert_eq!(pairs.cogroup3_with(3, &pairs, &pairs).num_partitions()?, 3);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn cogroup3_with<W: Data, X: Data>(
+        &self,
+        by: impl Into<Partitioner<K>>,
+        second: &Rdd<'a, (K, W)>,
+        third: &Rdd<'a, (K, X)>,
+    ) -> Cogrouped3<'a, K, V, W, X> {
+        self.pairs_to("cogroup3").cogroup3(Some(by), second, third)
+    }
+
+    /// These pairs as an input of the shuffle at `site`.
+    pub(super) fn input(&self, site: Site) -> Input<'a> {
+        self.pairs_at(site).into()
+    }
+}
+
+impl<'a, T: Data> Rdd<'a, T> {
+    /// [`group_by_key`](Self::group_by_key) with a key computed from each row.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// let sizes = cx.range(0..5).group_by(|n| n % 2).map_values(|group| group.len());
+    /// assert_eq!(sizes.take_ordered(2)?, [(0, 3), (1, 2)]);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    #[doc(alias = "groupBy")]
+    pub fn group_by<K: Key>(&self, key: impl Fn(&T) -> K + Send + Sync + 'a) -> Rdd<'a, (K, Group<T>)> {
+        self.through("group_by", move |row, out| out.push(Own, (key(&row), row))).group_by(DEFAULT)
+    }
+
+    /// [`group_by`](Self::group_by) with a number of partitions or a partitioner.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// assert_eq!(cx.range(0..5).group_by_with(2, |n| n % 2).keys().collect()?, [0, 1]);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn group_by_with<K: Key>(
+        &self,
+        by: impl Into<Partitioner<K>>,
+        key: impl Fn(&T) -> K + Send + Sync + 'a,
+    ) -> Rdd<'a, (K, Group<T>)> {
+        self.through("group_by", move |row, out| out.push(Own, (key(&row), row))).group_by(Some(by))
+    }
+}
+
+impl<'a, K, V> Scattered<'a, K, V> {
+    pub fn group_by_key(self, by: Option<impl Into<Partitioner<K>>>) -> Rdd<'a, (K, Group<V>)>
+    where
+        K: Key,
+        V: Data,
+    {
+        grouped(self.site, Choice::of(by), [self.into()], |_, [values]| Ok(values.typed()))
+    }
+
+    pub fn group_by(self, by: Option<impl Into<Partitioner<K>>>) -> Rdd<'a, (K, Group<V>)>
+    where
+        K: Key,
+        V: Data,
+    {
+        self.group_by_key(by)
+    }
+
+    pub fn group_by_key_sorted_by<O: Key + Ord>(
+        self,
+        by: Option<impl Into<Partitioner<K>>>,
+        order: impl Fn(&V) -> O + Send + Sync + 'a,
+    ) -> Rdd<'a, (K, Group<V>)>
+    where
+        K: Key,
+        V: Data,
+    {
+        grouped(self.site, Choice::of(by), [self.into()], move |task, [values]| sort_group(task, values, &order))
+    }
+
+    pub fn cogroup<W: Data>(
+        self,
+        by: Option<impl Into<Partitioner<K>>>,
+        other: &Rdd<'a, (K, W)>,
+    ) -> Cogrouped<'a, K, V, W>
+    where
+        K: Key,
+        V: Data,
+    {
+        let site = self.site;
+        grouped(site, Choice::of(by), [self.into(), other.input(site)], |_, [v, w]| Ok((v.typed(), w.typed())))
+    }
+
+    pub fn cogroup3<W: Data, X: Data>(
+        self,
+        by: Option<impl Into<Partitioner<K>>>,
+        second: &Rdd<'a, (K, W)>,
+        third: &Rdd<'a, (K, X)>,
+    ) -> Cogrouped3<'a, K, V, W, X>
+    where
+        K: Key,
+        V: Data,
+    {
+        let site = self.site;
+        let inputs = [self.into(), second.input(site), third.input(site)];
+        grouped(site, Choice::of(by), inputs, |_, [v, w, x]| Ok((v.typed(), w.typed(), x.typed())))
+    }
+}
+
+/// One input of a grouping or a join, apart from the type of its values.
+pub(super) struct Input<'a> {
+    plan: Arc<Plan<'a>>,
+    exchange: Box<Store<'a>>,
+}
+
+type Store<'a> = dyn Fn(&Job, &Placement) -> Result<Arc<Exchange>> + Send + Sync + 'a;
+
+impl<'a, K: Key, V: Data> From<Scattered<'a, K, V>> for Input<'a> {
+    fn from(pairs: Scattered<'a, K, V>) -> Self {
+        Self { plan: pairs.plan.clone(), exchange: Box::new(move |job, placement| pairs.exchange(job, placement)) }
+    }
+}
+
+/// An RDD that `read` computes from the stored pairs of `inputs`.
+pub(super) fn exchanged<'a, T: 'a, const N: usize>(
+    site: Site,
+    choice: Choice,
+    inputs: [Input<'a>; N],
+    partitioning: Partitioning,
+    read: impl Fn(&Task, [&Exchange; N], usize, &mut crate::fusion::Batcher<'_, T>) -> Result<()> + Send + Sync + 'a,
+) -> Rdd<'a, T> {
+    let plans = inputs.iter().map(|input| input.plan.clone()).collect();
+    let (plan, stored) = shuffle(site, plans, choice, partitioning, move |job, placement| {
+        inputs.iter().map(|input| (input.exchange)(job, placement)).collect::<Result<Vec<_>>>()
+    });
+    Rdd::new(plan, move |task, partition, out| {
+        read(task, std::array::from_fn(|index| &*stored.get()[index]), partition, out)
+    })
+}
+
+fn grouped<'a, K: Key, G: 'a, const N: usize>(
+    site: Site,
+    choice: Choice,
+    inputs: [Input<'a>; N],
+    typed: impl Fn(&Task, [RawGroup; N]) -> Result<G> + Send + Sync + 'a,
+) -> Rdd<'a, (K, G)> {
+    exchanged(site, choice, inputs, Partitioning::Kept, move |task, stored, partition, out| {
+        cogroup(task, stored, partition, |key, groups, size| out.add_sized((key, typed(task, groups)?), size))
+    })
+}

@@ -1,0 +1,205 @@
+//! The four joins that shuffle.
+
+use super::group::exchanged;
+use super::keyed::{Choice, DEFAULT, Scattered};
+use crate::plan::Partitioning;
+use crate::shuffle::{Side, join};
+use crate::{Data, Key, Partitioner, Rdd};
+
+type Joined<'a, K, V, W> = Rdd<'a, (K, (V, W))>;
+
+impl<'a, K: Key, V: Data> Rdd<'a, (K, V)> {
+    /// A row for each pair of values that share a key, unsorted.
+    ///
+    /// Shuffles each input that lacks the partitioner. Neither side, nor any one key, need fit in
+    /// memory. An input keeps its shuffled blocks, so joining it again does not compute it again.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// let (names, ages) = (cx.parallelize([(1, 'a'), (2, 'b')]), cx.parallelize([(1, 30)]));
+    /// assert_eq!(names.join(&ages).collect()?, [(1, ('a', 30))]);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn join<W: Data>(&self, other: &Rdd<'a, (K, W)>) -> Joined<'a, K, V, W> {
+        self.pairs_to("join").join(DEFAULT, other)
+    }
+
+    /// [`join`](Self::join) with a number of partitions or a partitioner.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// let pairs = cx.parallelize([(1, 'a'), (0, 'b')]);
+    /// assert_eq!(pairs.join_with(2, &pairs).collect()?, [(0, ('b', 'b')), (1, ('a', 'a'))]);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn join_with<W: Data>(&self, by: impl Into<Partitioner<K>>, other: &Rdd<'a, (K, W)>) -> Joined<'a, K, V, W> {
+        self.pairs_to("join").join(Some(by), other)
+    }
+
+    /// [`join`](Self::join) that also keeps the rows here whose key `other` lacks.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// let (names, ages) = (cx.parallelize([(1, 'a'), (2, 'b')]), cx.parallelize([(1, 30)]));
+    /// assert_eq!(names.left_outer_join(&ages).take_ordered(9)?, [(1, ('a', Some(30))), (2, ('b', None))]);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    #[doc(alias = "leftOuterJoin")]
+    pub fn left_outer_join<W: Data>(&self, other: &Rdd<'a, (K, W)>) -> Joined<'a, K, V, Option<W>> {
+        self.pairs_to("left_outer_join").left_outer_join(DEFAULT, other)
+    }
+
+    /// [`left_outer_join`](Self::left_outer_join) with a number of partitions or a partitioner.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// let pairs = cx.parallelize([(1, 'a')]);
+    /// assert_eq!(pairs.left_outer_join_with(3, &pairs).num_partitions()?, 3);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn left_outer_join_with<W: Data>(
+        &self,
+        by: impl Into<Partitioner<K>>,
+        other: &Rdd<'a, (K, W)>,
+    ) -> Joined<'a, K, V, Option<W>> {
+        self.pairs_to("left_outer_join").left_outer_join(Some(by), other)
+    }
+
+    /// [`join`](Self::join) that also keeps the rows of `other` whose key is not here.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// let (names, ages) = (cx.parallelize([(1, 'a')]), cx.parallelize([(2, 30)]));
+    /// assert_eq!(names.right_outer_join(&ages).collect()?, [(2, (None, 30))]);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    #[doc(alias = "rightOuterJoin")]
+    pub fn right_outer_join<W: Data>(&self, other: &Rdd<'a, (K, W)>) -> Joined<'a, K, Option<V>, W> {
+        self.pairs_to("right_outer_join").right_outer_join(DEFAULT, other)
+    }
+
+    /// [`right_outer_join`](Self::right_outer_join) with a number of partitions or a partitioner.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// let pairs = cx.parallelize([(1, 'a')]);
+    /// assert_eq!(pairs.right_outer_join_with(3, &pairs).num_partitions()?, 3);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn right_outer_join_with<W: Data>(
+        &self,
+        by: impl Into<Partitioner<K>>,
+        other: &Rdd<'a, (K, W)>,
+    ) -> Joined<'a, K, Option<V>, W> {
+        self.pairs_to("right_outer_join").right_outer_join(Some(by), other)
+    }
+
+    /// [`join`](Self::join) that keeps the unmatched rows of both inputs.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// let (names, ages) = (cx.parallelize([(1, 'a')]), cx.parallelize([(2, 30)]));
+    /// assert_eq!(names.full_outer_join(&ages).take_ordered(9)?, [(1, (Some('a'), None)), (2, (None, Some(30)))]);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    #[doc(alias = "fullOuterJoin")]
+    pub fn full_outer_join<W: Data>(&self, other: &Rdd<'a, (K, W)>) -> Joined<'a, K, Option<V>, Option<W>> {
+        self.pairs_to("full_outer_join").full_outer_join(DEFAULT, other)
+    }
+
+    /// [`full_outer_join`](Self::full_outer_join) with a number of partitions or a partitioner.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// let pairs = cx.parallelize([(1, 'a')]);
+    /// assert_eq!(pairs.full_outer_join_with(3, &pairs).num_partitions()?, 3);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn full_outer_join_with<W: Data>(
+        &self,
+        by: impl Into<Partitioner<K>>,
+        other: &Rdd<'a, (K, W)>,
+    ) -> Joined<'a, K, Option<V>, Option<W>> {
+        self.pairs_to("full_outer_join").full_outer_join(Some(by), other)
+    }
+}
+
+/// Defines the joins on a loop: which sides are outer, and how a row's two values are paired.
+macro_rules! joins {
+    ($($name:ident: $outer:expr, $pair:expr => $left:ty, $right:ty;)*) => {$(
+        pub fn $name<W: Data>(
+            self,
+            by: Option<impl Into<Partitioner<K>>>,
+            other: &Rdd<'a, (K, W)>,
+        ) -> Joined<'a, K, $left, $right>
+        where
+            K: Key,
+            V: Data,
+        {
+            self.joined(Choice::of(by), other, $outer, $pair)
+        }
+    )*};
+}
+
+impl<'a, K, V> Scattered<'a, K, V> {
+    joins! {
+        join: [false, false], Option::zip => V, W;
+        left_outer_join: [true, false], |v, w| Some((v?, w)) => V, Option<W>;
+        right_outer_join: [false, true], |v, w| Some((v, w?)) => Option<V>, W;
+        full_outer_join: [true, true], |v, w| Some((v, w)) => Option<V>, Option<W>;
+    }
+
+    fn joined<W: Data, P: 'a>(
+        self,
+        choice: Choice,
+        other: &Rdd<'a, (K, W)>,
+        outer: [bool; 2],
+        pair: impl Fn(Option<V>, Option<W>) -> Option<P> + Send + Sync + 'a,
+    ) -> Rdd<'a, (K, P)>
+    where
+        K: Key,
+        V: Data,
+    {
+        let site = self.site;
+        exchanged(
+            site,
+            choice,
+            [self.into(), other.input(site)],
+            Partitioning::Kept,
+            move |task, stored, index, out| {
+                let sides = [0, 1].map(|side| Side { rows: stored[side], outer: outer[side] });
+                join(
+                    task,
+                    sides,
+                    index,
+                    #[inline(always)]
+                    |key, v, w, size| pair(v, w).map_or(Ok(()), |values| out.add_sized((key, values), size)),
+                )
+            },
+        )
+    }
+}

@@ -1,0 +1,149 @@
+//! What all shuffles by key share: choosing the partitioner, and storing an input's pairs.
+
+use std::hash::Hash;
+use std::sync::{Arc, OnceLock};
+
+use serde::Serialize;
+
+use crate::error::Site;
+use crate::fusion::shape::Own;
+use crate::fusion::{Loop, Push, Sink, Steps};
+use crate::plan::{Barrier, Layout, Partitioning, Plan};
+use crate::schedule::Job;
+use crate::shuffle::{Exchange, Placement, Scatter};
+use crate::{Data, Key, Partitioner, Rdd, Result};
+
+/// No partitioner is named.
+pub(super) const DEFAULT: Option<usize> = None;
+
+/// How a shuffle places its rows.
+#[derive(Clone)]
+pub(super) enum Choice {
+    Named(Placement),
+    /// By Spark's rule, from all inputs.
+    Default,
+    /// By the same rule, from the first input alone.
+    FirstInput,
+}
+
+impl Choice {
+    pub fn of<K>(partitioner: Option<impl Into<Partitioner<K>>>) -> Self {
+        partitioner.map_or(Self::Default, |partitioner| Self::Named(partitioner.into().placement))
+    }
+
+    pub fn or_first_input(self) -> Self {
+        if matches!(self, Self::Default) { Self::FirstInput } else { self }
+    }
+
+    /// Reuses the widest partitioner among the inputs, unless one of them is ten times as wide.
+    fn among(&self, inputs: &[Layout], fewest: usize) -> Placement {
+        let inputs = match self {
+            Self::Named(placement) => return placement.clone(),
+            Self::Default => inputs,
+            Self::FirstInput => &inputs[..1],
+        };
+        let widest = inputs.iter().map(|input| input.partitions).max().unwrap_or(1);
+        let placements = inputs.iter().rev().filter_map(|input| input.placement.as_ref());
+        let reused = placements.max_by_key(|placement| placement.partitions());
+        let reused = reused.filter(|placement| widest < 10 * placement.partitions());
+        reused.cloned().unwrap_or(Placement::Fast(widest.max(fewest)))
+    }
+}
+
+/// The plan of a shuffle by key, and the barrier with what `store` makes of its inputs.
+pub(super) fn shuffle<'a, B: Send + Sync + 'a>(
+    site: Site,
+    inputs: Vec<Arc<Plan<'a>>>,
+    choice: Choice,
+    partitioning: Partitioning,
+    store: impl Fn(&Job, &Placement) -> Result<B> + Send + Sync + 'a,
+) -> (Plan<'a>, Arc<Barrier<'a, B>>) {
+    let cx = inputs[0].cx.clone();
+    let fewest = cx.partitions();
+    let chosen = Arc::new(OnceLock::new());
+    let placement = chosen.clone();
+    let barrier = Barrier::new(inputs, move |job, _| store(job, placement.get().expect("the rule has run")));
+    let plan = Plan::new(&cx, &[site], &[], move |inputs| {
+        Ok(Layout::placed(chosen.get_or_init(|| choice.among(inputs, fewest)).clone())?.after(partitioning))
+    });
+    (plan.behind(&barrier), barrier)
+}
+
+impl<'a, K: Key, V: 'a> Rdd<'a, (K, V)> {
+    /// The partitioner that has placed these pairs, if one is remembered.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// let pairs = cx.range(0..9).key_by(|n| n % 3);
+    /// assert!(pairs.partitioner()?.is_none());
+    /// assert!(pairs.partition_by(2).map_values(|n| n + 1).partitioner()?.is_some());
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    pub fn partitioner(&self) -> Result<Option<Partitioner<K>>> {
+        Ok(self.plan.layout()?.placement.clone().map(Partitioner::new))
+    }
+
+    /// A [range partitioner](Partitioner::range) whose bounds cut these keys into about even parts.
+    /// This runs a job, which samples the keys.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// let pairs = cx.range(0..4).map(|n| (n, ()));
+    /// let halves = pairs.partition_by(pairs.range_partitioner(2)?).keys().glom();
+    /// assert_eq!(halves.map(|keys| keys.into_iter().sum::<u64>()).collect()?, [1, 5]);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn range_partitioner(&self, partitions: usize) -> Result<Partitioner<K>>
+    where
+        K: Ord + Clone + Sync,
+    {
+        let site = Site::caller("range_partitioner");
+        Layout::new(partitions).map_err(|error| error.at(site))?;
+        let mut keys = self.keys().take_sample((200 * partitions).min(1 << 18), 0)?;
+        keys.sort();
+        let bound = |index: usize| keys.get((index * keys.len() / partitions).saturating_sub(1)).cloned();
+        Ok(Partitioner::range((1..partitions).filter_map(bound)))
+    }
+
+    /// A loop that pushes the pairs, as they are, into the sink of `operator`.
+    #[track_caller]
+    pub(super) fn pairs_to<S: Push<(Own, Own), (K, V)> + 'a>(&self, operator: &'static str) -> Loop<'a, (K, V), S> {
+        self.pairs_at(Site::caller(operator))
+    }
+
+    pub(super) fn pairs_at<S: Push<(Own, Own), (K, V)> + 'a>(&self, site: Site) -> Loop<'a, (K, V), S> {
+        self.pipeline_source().fuse(Steps::of(&[], Partitioning::Kept), site, |(), rows, out| {
+            rows.each(out, |row, out| out.push((Own, Own), row))
+        })
+    }
+}
+
+/// A loop whose pairs are stored as they are.
+pub(super) type Scattered<'a, K, V> = Loop<'a, (K, V), Scatter<K>>;
+
+impl<K: Key, V: Data> Scattered<'_, K, V> {
+    /// The pairs by `placement`. The input keeps them, so it is written once for all who ask.
+    pub(super) fn exchange(&self, job: &Job, placement: &Placement) -> Result<Arc<Exchange>> {
+        let mut kept = job.wait_for(&self.plan.kept)?;
+        if let Some(exchange) = kept.iter().find(|exchange| exchange.placement == *placement) {
+            return Ok(exchange.clone());
+        }
+        let exchange = Exchange::new(job, self.plan.layout()?.placement.as_ref(), placement);
+        let writers = self.stage(job, |task, _| Ok(exchange.scatter(task)), Scatter::finish)?;
+        Ok(kept.push_mut(Arc::new(exchange.filled(writers))).clone())
+    }
+}
+
+impl<K> Sink for Scatter<K> {}
+
+impl<K: 'static, Sh, KR: Hash + Serialize, VR: Serialize> Push<Sh, (KR, VR)> for Scatter<K> {
+    #[inline(always)]
+    fn push(&mut self, (key, value): (KR, VR)) -> Result<()> {
+        self.add(&key, &value)
+    }
+}

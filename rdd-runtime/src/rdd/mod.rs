@@ -1,0 +1,237 @@
+//! The public operators, a file per family.
+//!
+//! A shuffle or action that can end a fused loop appears twice in its file: as the documented method
+//! on [`Rdd`], which only makes a [`Loop`], and as the method on `Loop` that does the work.
+
+mod actions;
+mod aggregate;
+mod broadcast;
+mod cache;
+mod combine;
+mod files;
+mod from_iter;
+mod group;
+mod join;
+mod keyed;
+mod partitionwise;
+mod pipe;
+mod repartition;
+mod rowwise;
+mod sampling;
+mod sets;
+mod sort;
+mod sources;
+mod stored;
+mod two_inputs;
+mod windows;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use actions::{Number, Stats};
+pub use files::{FileSource, TextFile};
+
+use crate::error::{Site, catch};
+use crate::fusion::shape::Own;
+use crate::fusion::{Batcher, Feed, Loop, Out, Push, Sink, Source, Steps};
+use crate::observe::Ledger;
+use crate::plan::{Deep, Partitioning, Plan, grow_stack};
+use crate::schedule::{Downstream, Task};
+use crate::{ErrorKind, RddContext, Result};
+
+/// A lazy collection of `T`s in partitions. `'a` is how long its closures may borrow.
+///
+/// Operators return a new RDD and run nothing, so a bad argument is the error of the action. An
+/// action computes the rows afresh, apart from what a shuffle or [`cache`](Self::cache) has stored.
+/// A clone is a second handle on the same rows.
+///
+/// Operators that shuffle have a `_with` twin, whose first argument is a number of partitions or a
+/// [`Partitioner`](crate::Partitioner).
+#[must_use = "an RDD is lazy: nothing runs until an action such as `collect`, `count` or `for_each`"]
+#[doc(alias = "RDD")]
+pub struct Rdd<'a, T> {
+    plan: Arc<Plan<'a>>,
+    node: Arc<Node<'a, T>>,
+    /// The number of rows in a partition, if that is known once the plan is prepared.
+    counts: Option<Arc<dyn Fn(usize) -> u64 + Send + Sync + 'a>>,
+}
+
+type Compute<'a, T> = dyn Fn(&Task, usize, &mut Batcher<'_, T>) -> Result<()> + Send + Sync + 'a;
+
+struct Node<'a, T> {
+    compute: Deep<Box<Compute<'a, T>>>,
+    ledger: Ledger,
+}
+
+impl<'a, T: 'a> Rdd<'a, T> {
+    /// The context that this RDD belongs to.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// let numbers = cx.range(0..3);
+    /// assert_eq!(numbers.context().memory(), cx.memory());
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    pub fn context(&self) -> &RddContext {
+        &self.plan.cx
+    }
+
+    /// The number of partitions. This lists input files and checks arguments, but runs nothing.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// assert_eq!(cx.range_with(3, 0..10).num_partitions()?, 3);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[doc(alias = "getNumPartitions")]
+    pub fn num_partitions(&self) -> Result<usize> {
+        Ok(self.plan.layout()?.partitions)
+    }
+
+    /// Describes how the rows will be computed, without running anything.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// let plan = pipeline!(cx.range(0..10).map(|n| n / 2).filter(|n| *n > 0).distinct()).explain()?;
+    /// assert!(plan.contains("map + filter"));
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[doc(alias = "toDebugString")]
+    pub fn explain(&self) -> Result<String> {
+        self.plan.explain()
+    }
+
+    /// The same rows, under a name that plans and reports show.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// assert!(cx.range(0..10).name("digits").explain()?.contains("digits"));
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    #[doc(alias = "setName")]
+    pub fn name(&self, name: impl Into<String>) -> Self {
+        let plan = self.plan.then(&[Site::caller("name")], |parent| Ok(parent.clone())).named(name.into());
+        Self { plan: plan.into(), ..self.clone() }
+    }
+
+    pub(crate) fn new(
+        plan: impl Into<Arc<Plan<'a>>>,
+        compute: impl Fn(&Task, usize, &mut Batcher<'_, T>) -> Result<()> + Send + Sync + 'a,
+    ) -> Self {
+        let node = Node { compute: Deep::new(Box::new(compute) as Box<Compute<'a, T>>), ledger: Ledger::default() };
+        Self { plan: plan.into(), node: Arc::new(node), counts: None }
+    }
+
+    fn with_counts(self, counts: impl Fn(usize) -> u64 + Send + Sync + 'a) -> Self {
+        Self { counts: Some(Arc::new(counts)), ..self }
+    }
+
+    /// Pushes the rows of `partition` downstream. The plan must be prepared.
+    fn compute(&self, task: &Task, partition: usize, downstream: Downstream<'_, T>) -> Result<()> {
+        self.node.ledger.count(partition, |frame| {
+            let mut out = Batcher::new(downstream, frame);
+            let site = self.plan.site();
+            let compute = || task.guard(&site).over(|| (self.node.compute)(task, partition, &mut out));
+            // Rows from before a failure go on, as in a fused loop: they may be all that `take` wants.
+            match (grow_stack(|| catch(compute)), out.flush()) {
+                (Err(_), Err(flushed)) if flushed.kind() == ErrorKind::Enough => Err(flushed),
+                (computed, flushed) => computed.and(flushed),
+            }
+        })
+    }
+
+    /// Calls `visit` with each row of `partition`.
+    fn each_row(&self, task: &Task, partition: usize, mut visit: impl FnMut(T) -> Result<()>) -> Result<()> {
+        self.compute(task, partition, &mut |batch| {
+            task.poll()?;
+            batch.drain(..).try_for_each(&mut visit)
+        })
+    }
+
+    /// Where a loop that is written in `pipeline!` starts.
+    #[doc(hidden)]
+    pub fn pipeline_source(&self) -> Feed<'a, Self> {
+        Feed { plan: self.plan.clone(), source: self.clone() }
+    }
+
+    /// A loop that pushes the rows, as they are, into the sink of `operator`.
+    #[track_caller]
+    fn to<S: Push<Own, T> + 'a>(&self, operator: &'static str) -> Loop<'a, T, S> {
+        self.to_at(Site::caller(operator))
+    }
+
+    fn to_at<S: Push<Own, T> + 'a>(&self, site: Site) -> Loop<'a, T, S> {
+        self.pipeline_source().fuse(Steps::of(&[], Partitioning::Kept), site, |(), rows, out| {
+            rows.each(out, |row, out| out.push(Own, row))
+        })
+    }
+
+    /// A loop in which `step` reshapes each row for the sink of `operator`.
+    #[track_caller]
+    fn through<U: 'a, S: Sink + 'a>(
+        &self,
+        operator: &'static str,
+        step: impl Fn(T, &mut Out<'_, U, S>) -> Result<()> + Send + Sync + 'a,
+    ) -> Loop<'a, U, S> {
+        self.through_at(Site::caller(operator), Partitioning::Lost, step)
+    }
+
+    fn through_at<U: 'a, S: Sink + 'a>(
+        &self,
+        site: Site,
+        partitioning: Partitioning,
+        step: impl Fn(T, &mut Out<'_, U, S>) -> Result<()> + Send + Sync + 'a,
+    ) -> Loop<'a, U, S> {
+        let steps = Steps::of(std::slice::from_ref(&site), partitioning);
+        self.pipeline_source().fuse(steps, site, move |(), rows, out| rows.each(out, |row, out| step(row, out)))
+    }
+}
+
+impl<'a, T: 'a> Source for Rdd<'a, T> {
+    type Row<'r> = T;
+
+    #[inline(always)]
+    fn each<'t, U, S: Sink>(
+        &self,
+        partition: usize,
+        out: &mut Out<'t, U, S>,
+        mut body: impl FnMut(T, &mut Out<'t, U, S>) -> Result<()>,
+    ) -> Result<()> {
+        /// A function of its own, so that the compiler knows that its arguments do not overlap.
+        #[inline(never)]
+        fn each_in<'t, T, U, S: Sink>(
+            batch: &mut Vec<T>,
+            out: &mut Out<'t, U, S>,
+            body: &mut impl FnMut(T, &mut Out<'t, U, S>) -> Result<()>,
+        ) -> Result<()> {
+            let task = out.task;
+            for row in batch.drain(..) {
+                task.poll_job()?;
+                body(row, out)?;
+            }
+            out.pause()
+        }
+        self.compute(out.task, partition, &mut |batch| each_in(batch, out, &mut body))
+    }
+}
+
+impl<T> Clone for Rdd<'_, T> {
+    fn clone(&self) -> Self {
+        Self { plan: self.plan.clone(), node: self.node.clone(), counts: self.counts.clone() }
+    }
+}
+
+impl<T> fmt::Debug for Rdd<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Rdd({})", self.plan.site())
+    }
+}

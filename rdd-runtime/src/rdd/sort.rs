@@ -1,0 +1,204 @@
+//! Sorts. All are stable, and none needs its input or any part of it to fit in memory.
+
+use serde::Serialize;
+
+use super::stored::each_decoded;
+use crate::fusion::shape::Own;
+use crate::fusion::{Loop, Push, Sink};
+use crate::plan::{Barrier, Layout, Plan};
+use crate::shuffle::{SortWriter, Sorter};
+use crate::store::codec::Decoder;
+use crate::{Data, Key, Rdd, Result};
+
+impl<'a, T: Data> Rdd<'a, T> {
+    /// Sorts the rows by `key`, smallest first. Rows with equal keys keep their order, and share a
+    /// partition.
+    ///
+    /// The input is computed once, and shuffled. In `pipeline!`, the key may borrow from the row.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// assert_eq!(cx.parallelize([21, 12, 11]).sort_by(|n| n % 10).collect()?, [21, 11, 12]);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    #[doc(alias = "sortBy")]
+    pub fn sort_by<K: Key + Ord>(&self, key: impl Fn(&T) -> K + Send + Sync + 'a) -> Self {
+        self.sorting("sort_by", key).sort_by(None)
+    }
+
+    /// [`sort_by`](Self::sort_by) into this many partitions.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// assert_eq!(cx.parallelize([4, 3, 2, 1]).sort_by_with(2, |n| *n).glom().collect()?, [[1, 2], [3, 4]]);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn sort_by_with<K: Key + Ord>(&self, partitions: usize, key: impl Fn(&T) -> K + Send + Sync + 'a) -> Self {
+        self.sorting("sort_by", key).sort_by(Some(partitions))
+    }
+
+    /// [`sort_by`](Self::sort_by), largest first. Rows with equal keys still keep their order.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// assert_eq!(cx.parallelize([21, 12, 11]).sort_by_desc(|n| n % 10).collect()?, [12, 21, 11]);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn sort_by_desc<K: Key + Ord>(&self, key: impl Fn(&T) -> K + Send + Sync + 'a) -> Self {
+        self.sorting("sort_by_desc", key).sort_by_desc(None)
+    }
+
+    /// [`sort_by_desc`](Self::sort_by_desc) into this many partitions.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// assert_eq!(cx.range(0..4).sort_by_desc_with(2, |n| *n).glom().collect()?, [[3, 2], [1, 0]]);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn sort_by_desc_with<K: Key + Ord>(&self, partitions: usize, key: impl Fn(&T) -> K + Send + Sync + 'a) -> Self {
+        self.sorting("sort_by_desc", key).sort_by_desc(Some(partitions))
+    }
+
+    #[track_caller]
+    fn sorting<K: Key>(&self, operator: &'static str, key: impl Fn(&T) -> K + Send + Sync + 'a) -> Sorting<'a, K, T> {
+        self.through(operator, move |row, out| out.push(Own, (key(&row), row)))
+    }
+}
+
+impl<'a, K: Key + Ord, V: Data> Rdd<'a, (K, V)> {
+    /// [`sort_by`](Self::sort_by) the key of each pair.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// assert_eq!(cx.parallelize([(2, 'a'), (1, 'b')]).sort_by_key().collect()?, [(1, 'b'), (2, 'a')]);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    #[doc(alias = "sortByKey")]
+    pub fn sort_by_key(&self) -> Self {
+        self.pairs_to("sort_by_key").sort_by_key(None)
+    }
+
+    /// [`sort_by_key`](Self::sort_by_key) into this many partitions.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// assert_eq!(cx.parallelize([(2, 'a'), (1, 'b')]).sort_by_key_with(2).glom().collect()?, [[(1, 'b')], [(2, 'a')]]);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn sort_by_key_with(&self, partitions: usize) -> Self {
+        self.pairs_to("sort_by_key").sort_by_key(Some(partitions))
+    }
+
+    /// [`sort_by_key`](Self::sort_by_key), largest first.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// assert_eq!(cx.parallelize([(1, 'a'), (2, 'b')]).sort_by_key_desc().collect()?, [(2, 'b'), (1, 'a')]);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn sort_by_key_desc(&self) -> Self {
+        self.pairs_to("sort_by_key_desc").sort_by_key_desc(None)
+    }
+
+    /// [`sort_by_key_desc`](Self::sort_by_key_desc) into this many partitions.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// assert_eq!(cx.parallelize([(1, 'a')]).sort_by_key_desc_with(3).num_partitions()?, 3);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn sort_by_key_desc_with(&self, partitions: usize) -> Self {
+        self.pairs_to("sort_by_key_desc").sort_by_key_desc(Some(partitions))
+    }
+}
+
+type Sorting<'a, K, V> = Loop<'a, (K, V), SortWriter>;
+
+/// Defines the sorts on a loop: the direction, and what is decoded of each stored key and value.
+macro_rules! sorts {
+    ($($name:ident: $direction:ident, $decode:ident => $row:ty;)*) => {$(
+        pub fn $name(self, partitions: Option<usize>) -> Rdd<'a, $row>
+        where
+            K: Key + Ord,
+            V: Data,
+        {
+            self.sorted(partitions, Sorter::$direction::<K>, $decode)
+        }
+    )*};
+}
+
+impl<'a, K: 'a, V: 'a> Sorting<'a, K, V> {
+    sorts! {
+        sort_by: ascending, value => V;
+        sort_by_desc: descending, value => V;
+        sort_by_key: ascending, pair => (K, V);
+        sort_by_key_desc: descending, pair => (K, V);
+    }
+
+    fn sorted<T: 'a>(
+        self,
+        partitions: Option<usize>,
+        sorter: fn() -> Sorter,
+        decode: impl Fn(&mut Decoder<'_>) -> Result<T> + Send + Sync + 'a,
+    ) -> Rdd<'a, T> {
+        let (cx, site) = (self.plan.cx.clone(), self.site);
+        let fewest = cx.partitions();
+        let sorted = Barrier::new(vec![self.plan.clone()], move |job, layout| {
+            let sorter = sorter();
+            let stored = self.stage(job, |task, partition| Ok(sorter.writer(task, partition)), SortWriter::finish)?;
+            sorter.finish(job, site, stored, layout.partitions)
+        });
+        let rule = move |inputs: &[Layout]| Layout::new(partitions.unwrap_or(inputs[0].partitions.max(fewest)));
+        let counted = sorted.clone();
+        let rdd = Rdd::new(Plan::new(&cx, &[site], &[], rule).behind(&sorted), move |task, partition, out| {
+            sorted
+                .get()
+                .read(task, partition, &mut |rows| each_decoded(rows, &decode, |row, size| out.add_sized(row, size)))
+        });
+        rdd.with_counts(move |partition| counted.get().count(partition))
+    }
+}
+
+#[inline(always)]
+fn value<V: Data>(rows: &mut Decoder<'_>) -> Result<V> {
+    rows.skip()?;
+    rows.read()
+}
+
+#[inline(always)]
+pub(super) fn pair<K: Data, V: Data>(rows: &mut Decoder<'_>) -> Result<(K, V)> {
+    Ok((rows.read()?, rows.read()?))
+}
+
+impl Sink for SortWriter {}
+
+impl<Sh, KR: Serialize, VR: Serialize> Push<Sh, (KR, VR)> for SortWriter {
+    #[inline(always)]
+    fn push(&mut self, (key, value): (KR, VR)) -> Result<()> {
+        self.add(&key, &value)
+    }
+}

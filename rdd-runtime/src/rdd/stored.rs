@@ -1,0 +1,44 @@
+//! Rows in the block store, as they are.
+
+use crate::error::Site;
+use crate::schedule::{Job, Task};
+use crate::store::codec::{Decoder, encode};
+use crate::store::{Blocks, Bucket, Window, Writer};
+use crate::{Data, Rdd, Result};
+
+impl<T: Data> Rdd<'_, T> {
+    /// Stores one partition, in one bucket.
+    pub(super) fn store_partition(&self, task: &Task, partition: usize) -> Result<Blocks> {
+        let mut writer = Writer::new(&task.scratch, 1);
+        self.each_row(task, partition, |row| writer.push(0, |bytes| encode(&row, bytes)))?;
+        writer.finish()
+    }
+
+    /// Stores every partition.
+    pub(super) fn store(&self, job: &Job, site: Site) -> Result<Vec<Blocks>> {
+        job.stage(site, self.plan.prepare(job)?.partitions, |task, partition| {
+            self.store_partition(task, partition).inspect(|blocks| task.count_rows(blocks.rows))
+        })
+    }
+}
+
+/// Calls `visit` with each row of `bucket` and its encoded size.
+pub(super) fn read_rows<T: Data>(bucket: Bucket<'_>, mut visit: impl FnMut(T, usize) -> Result<()>) -> Result<()> {
+    bucket.read(&mut Window::default(), &mut |rows| each_decoded(rows, Decoder::read, &mut visit))
+}
+
+/// Calls `visit` with each row that `decode` makes of `rows`, and its encoded size.
+#[inline(always)]
+pub(super) fn each_decoded<'b, T>(
+    rows: &'b [u8],
+    decode: impl Fn(&mut Decoder<'b>) -> Result<T>,
+    mut visit: impl FnMut(T, usize) -> Result<()>,
+) -> Result<()> {
+    let mut rows = Decoder::new(rows);
+    while !rows.is_empty() {
+        let start = rows;
+        let row = decode(&mut rows)?;
+        visit(row, rows.since(start).len())?;
+    }
+    Ok(())
+}

@@ -1,0 +1,141 @@
+//! Operators that put two RDDs together without regard to keys.
+
+use super::stored::read_rows;
+use crate::error::Site;
+use crate::fusion::Batcher;
+use crate::plan::{Barrier, Layout, Plan};
+use crate::schedule::Task;
+use crate::{Data, Error, Rdd, Result, Rows};
+
+impl<'a, T: 'a> Rdd<'a, T> {
+    /// The rows of both, duplicates included, without a shuffle.
+    ///
+    /// The partitions of `other` follow these. If both have the same partitioner, they are merged
+    /// pairwise instead, and it is remembered.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// assert_eq!(cx.range(0..2).union(&cx.range(1..3)).collect()?, [0, 1, 1, 2]);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn union(&self, other: &Self) -> Self {
+        let aligned = |left: &Layout, right: &Layout| left.placement.is_some() && left.placement == right.placement;
+        let plan = Plan::new(self.context(), &[Site::caller("union")], &[&self.plan, &other.plan], move |inputs| {
+            let (left, right) = (&inputs[0], &inputs[1]);
+            if aligned(left, right) { Ok(left.clone()) } else { Layout::new(left.partitions + right.partitions) }
+        });
+        let (left, right) = (self.clone(), other.clone());
+        Self::new(plan, move |task, partition, out| {
+            let forward = &mut |batch: &mut Vec<T>| out.forward(batch);
+            let first = left.plan.layout()?;
+            if aligned(first, right.plan.layout()?) {
+                left.compute(task, partition, forward)?;
+                right.compute(task, partition, forward)
+            } else if partition < first.partitions {
+                left.compute(task, partition, forward)
+            } else {
+                right.compute(task, partition - first.partitions, forward)
+            }
+        })
+    }
+
+    /// Pairs the rows by position. Both inputs must have as many partitions, and as many rows in each.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// let letters = cx.parallelize(['a', 'b']);
+    /// assert_eq!(letters.zip(&cx.range(0..2)).collect()?, [('a', 0), ('b', 1)]);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn zip<U: Send + 'a>(&self, other: &Rdd<'a, U>) -> Rdd<'a, (T, U)> {
+        self.zipped("zip", other, |left, mut right, task, partition, out| {
+            let unequal =
+                |longer| Error::usage(format!("the inputs must have as many rows, but the {longer} has more"));
+            left.each_row(task, partition, |row| out.add((row, right.next().ok_or_else(|| unequal("first"))?)))?;
+            right.next().map_or(Ok(()), |_| Err(unequal("second")))
+        })
+    }
+
+    /// [`map_partitions`](Self::map_partitions) over two inputs with as many partitions.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// let (left, right) = (cx.range_with(2, 0..4), cx.range_with(2, 0..10));
+    /// assert_eq!(left.zip_partitions(&right, |a, b| [a.count() + b.count()]).collect()?, [7, 7]);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    #[doc(alias = "zipPartitions")]
+    pub fn zip_partitions<U: Send + 'a, I: IntoIterator<Item: 'a>>(
+        &self,
+        other: &Rdd<'a, U>,
+        f: impl Fn(Rows<T>, Rows<U>) -> I + Send + Sync + 'a,
+    ) -> Rdd<'a, I::Item>
+    where
+        T: Send,
+    {
+        self.zipped("zip_partitions", other, move |left, right, task, partition, out| {
+            left.pull(task, partition, |left| f(left, right).into_iter().try_for_each(|row| out.add(row)))
+        })
+    }
+
+    /// Every row paired with every row of `other`, in a partition for each pair of partitions.
+    ///
+    /// `other` is stored, and read again for each row here, so it should be the smaller.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// let pairs = cx.range_with(1, 0..2).cartesian(&cx.parallelize_with(1, ['a', 'b']));
+    /// assert_eq!(pairs.collect()?, [(0, 'a'), (0, 'b'), (1, 'a'), (1, 'b')]);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn cartesian<U: Data>(&self, other: &Rdd<'a, U>) -> Rdd<'a, (T, U)>
+    where
+        T: Clone,
+    {
+        let (site, right) = (Site::caller("cartesian"), other.clone());
+        let stored = Barrier::new(vec![other.plan.clone()], move |job, _| right.store(job, site));
+        let rule = |inputs: &[Layout]| Layout::new(inputs[0].partitions.saturating_mul(inputs[1].partitions));
+        let plan = Plan::new(self.context(), &[site], &[&self.plan], rule).behind(&stored);
+        let left = self.clone();
+        Rdd::new(plan, move |task, partition, out| {
+            let stored = stored.get();
+            let right = stored[partition % stored.len()].bucket(0);
+            left.each_row(task, partition / stored.len(), |row| {
+                read_rows(right, |other, size| out.add_sized((row.clone(), other), size))
+            })
+        })
+    }
+
+    #[track_caller]
+    fn zipped<U: Send + 'a, R: 'a>(
+        &self,
+        operator: &'static str,
+        other: &Rdd<'a, U>,
+        compute: impl Fn(&Self, Rows<U>, &Task, usize, &mut Batcher<'_, R>) -> Result<()> + Send + Sync + 'a,
+    ) -> Rdd<'a, R> {
+        let plan = Plan::new(self.context(), &[Site::caller(operator)], &[&self.plan, &other.plan], |inputs| {
+            match (inputs[0].partitions, inputs[1].partitions) {
+                (left, right) if left == right => Layout::new(left),
+                (left, right) => {
+                    Err(Error::usage(format!("the inputs must have as many partitions, but have {left} and {right}")))
+                }
+            }
+        });
+        let (left, right) = (self.clone(), other.clone());
+        Rdd::new(plan, move |task, partition, out| {
+            right.pull(task, partition, |right| compute(&left, right, task, partition, out))
+        })
+    }
+}

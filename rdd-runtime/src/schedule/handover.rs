@@ -1,0 +1,145 @@
+//! Turns pushed rows into an iterator, for closures that pull.
+//!
+//! The rows are computed on a helper thread and cross a bounded channel, so a partition is never
+//! collected and may be endless.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+use std::{mem, vec};
+
+use crossbeam::channel::{Receiver, Sender, bounded, select_biased};
+
+use super::{Downstream, STACK_BYTES, Task};
+use crate::{Error, ErrorKind, Result};
+
+/// Nothing tells how much heap a row owns, but filling memory takes time. So a parcel is sent when
+/// it is this old, which bounds its size while keeping thread switches rare.
+const PARCEL_AGE: Duration = Duration::from_micros(100);
+const PARCEL_BYTES: usize = 128 << 10;
+const PARCELS_IN_FLIGHT: usize = 2;
+
+enum Parcel<T> {
+    Batch(Vec<T>),
+    /// Without this marker, a helper that vanished would look like one that finished.
+    End(Result<()>),
+}
+
+/// The rows of one partition, in order.
+///
+/// # Panics
+/// If what feeds it fails or is cancelled, `next` unwinds instead of returning `None`, and the
+/// action returns the error. So code after a loop over the rows runs only if it saw all of them.
+pub struct Rows<T> {
+    batch: vec::IntoIter<T>,
+    /// `None` once the partition has ended well.
+    parcels: Option<Receiver<Parcel<T>>>,
+    stopped: Arc<AtomicBool>,
+    /// Set once a failure has been thrown, so that [`pull`] can tell if a closure caught it.
+    failed: Arc<AtomicBool>,
+}
+
+impl<T> Rows<T> {
+    fn refill(&mut self) -> Option<T> {
+        loop {
+            match self.parcels.as_ref()?.recv() {
+                Ok(Parcel::Batch(batch)) => self.batch = batch.into_iter(),
+                Ok(Parcel::End(Ok(()))) => self.parcels = None,
+                Ok(Parcel::End(Err(error))) => self.fail(error),
+                Err(_) => self.fail(Error::usage("a partition's `Rows` were read after their task had ended")),
+            }
+            if let Some(row) = self.batch.next() {
+                return Some(row);
+            }
+        }
+    }
+
+    #[cold]
+    fn fail(&self, error: Error) -> ! {
+        self.failed.store(true, Relaxed);
+        error.unwind_or_panic()
+    }
+}
+
+impl<T> Iterator for Rows<T> {
+    type Item = T;
+
+    #[inline]
+    fn next(&mut self) -> Option<T> {
+        if self.stopped.load(Relaxed) {
+            self.fail(Error::cancelled());
+        }
+        self.batch.next().or_else(|| self.refill())
+    }
+}
+
+impl<T> std::iter::FusedIterator for Rows<T> {}
+
+/// Runs `produce` on a helper thread, and `consume` on this one with the rows that it pushes.
+pub(crate) fn pull<T: Send, R>(
+    task: &Task,
+    produce: impl FnOnce(&Task, Downstream<'_, T>) -> Result<()> + Send,
+    consume: impl FnOnce(Rows<T>) -> Result<R>,
+) -> Result<R> {
+    let (sender, parcels) = bounded(PARCELS_IN_FLIGHT);
+    let (listening, hung_up) = bounded(0);
+    let reader = Reader { abandoned: Arc::default(), _listening: listening };
+    let mut helper = Task::new(task.stopped.clone(), task.scratch.clone());
+    helper.abandoned = task.abandoned.iter().chain([&reader.abandoned]).cloned().collect();
+    let failed = Arc::new(AtomicBool::new(false));
+
+    // std's scope, unlike crossbeam's, lets the consumer's panic pass as it is.
+    let value = std::thread::scope(|scope| {
+        let _reader = reader;
+        let thread = std::thread::Builder::new().name("rdd-rows".into()).stack_size(STACK_BYTES);
+        let refused = |error| Error::new(ErrorKind::Setting, format!("cannot start a thread: {error}"));
+        thread.spawn_scoped(scope, move || feed(&helper, produce, &sender, &hung_up)).map_err(refused)?;
+        let (stopped, failed) = (task.stopped.clone(), failed.clone());
+        consume(Rows { batch: Vec::new().into_iter(), parcels: Some(parcels), stopped, failed })
+    })?;
+    if failed.load(Relaxed) {
+        task.poll()?;
+        return Err(Error::usage("the partition's rows failed, and the closure caught that failure and went on"));
+    }
+    Ok(value)
+}
+
+/// Dropping this stops the helper, whether it is computing or waiting to send.
+struct Reader {
+    abandoned: Arc<AtomicBool>,
+    _listening: Sender<()>,
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        self.abandoned.store(true, Relaxed);
+    }
+}
+
+fn feed<T>(
+    task: &Task,
+    produce: impl FnOnce(&Task, Downstream<'_, T>) -> Result<()>,
+    parcels: &Sender<Parcel<T>>,
+    hung_up: &Receiver<()>,
+) {
+    let send = |parcel| {
+        select_biased! {
+            send(parcels, parcel) -> sent => sent.map_err(|_| Error::enough()),
+            recv(hung_up) -> _ => Err(Error::enough()),
+        }
+    };
+    let (mut rows, mut since) = (Vec::new(), None::<Instant>);
+    let outcome = task.run(|task| {
+        produce(task, &mut |batch| {
+            rows.append(batch);
+            let due = size_of_val(&*rows) >= PARCEL_BYTES || since.is_none_or(|since| since.elapsed() >= PARCEL_AGE);
+            if due && !rows.is_empty() {
+                let room = Vec::with_capacity(rows.len());
+                send(Parcel::Batch(mem::replace(&mut rows, room)))?;
+                since = Some(Instant::now());
+            }
+            Ok(())
+        })
+    });
+    _ = send(Parcel::Batch(rows)).and_then(|()| send(Parcel::End(outcome)));
+}

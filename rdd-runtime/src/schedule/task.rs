@@ -1,0 +1,140 @@
+//! One attempt at one partition.
+
+use std::cell::{Cell, RefCell};
+use std::ops::AddAssign;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use crate::error::{Origin, Site, catch};
+use crate::store::{Anchor, Scratch};
+use crate::{Error, Result};
+
+/// What the code that computes a partition has to hand. It stays on one thread.
+pub struct Task {
+    pub(crate) scratch: Scratch,
+    pub(super) stopped: Arc<AtomicBool>,
+    /// Set when the task that this one feeds wants no more rows, and so on down the chain.
+    pub(super) abandoned: Vec<Arc<AtomicBool>>,
+    blame: RefCell<Blame>,
+    tally: Cell<Tally>,
+}
+
+/// Where a failing task was. Guards fill it in as the task unwinds, innermost first.
+#[derive(Default)]
+struct Blame {
+    site: Option<Site>,
+    origin: Option<Origin>,
+    /// The failure is past a buffer, so the input line being read is not the guilty one.
+    past_buffer: bool,
+}
+
+/// What a task adds to its stage's metrics if it succeeds.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Tally {
+    pub rows: u64,
+    pub bytes_shuffled: u64,
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        self.rows += other.rows;
+        self.bytes_shuffled += other.bytes_shuffled;
+    }
+}
+
+impl Task {
+    pub(super) fn new(stopped: Arc<AtomicBool>, scratch: Scratch) -> Self {
+        Self { scratch, stopped, abandoned: Vec::new(), blame: RefCell::default(), tally: Cell::default() }
+    }
+
+    /// Runs `work`, and gives its error or panic the place that the guards noted.
+    pub(super) fn run<R>(&self, work: impl FnOnce(&Self) -> Result<R>) -> Result<R> {
+        let outcome = catch(|| work(self));
+        Anchor::take_from_task();
+        let Blame { site, origin, .. } = self.blame.take();
+        outcome.map_err(|error| site.into_iter().fold(error.reading(origin), Error::at))
+    }
+
+    /// Fails if the job has stopped. Cheap enough for every row.
+    #[inline(always)]
+    pub(crate) fn poll_job(&self) -> Result<()> {
+        if self.stopped.load(Relaxed) { Err(Error::cancelled()) } else { Ok(()) }
+    }
+
+    /// Fails if the job has stopped, or if nobody wants this task's rows any more.
+    #[inline]
+    pub(crate) fn poll(&self) -> Result<()> {
+        self.poll_job()?;
+        if self.abandoned.iter().any(|abandoned| abandoned.load(Relaxed)) { Err(Error::enough()) } else { Ok(()) }
+    }
+
+    /// Blames the operator at `site` if the guard is dropped before it is [`done`](Guard::done).
+    #[inline(always)]
+    pub fn guard<'t>(&'t self, site: &'t Site) -> Guard<'t> {
+        Guard { task: self, site, past_buffer: false }
+    }
+
+    /// A [`guard`](Self::guard) for a sink, which may be working on rows from earlier input lines.
+    #[inline(always)]
+    pub(crate) fn sink_guard<'t>(&'t self, site: &'t Site) -> Guard<'t> {
+        Guard { task: self, site, past_buffer: true }
+    }
+
+    /// Called by a source as a failure passes it. Asks for the line only if that line is to blame.
+    #[cold]
+    pub(crate) fn blame_input(&self, origin: impl FnOnce() -> Option<Origin>) {
+        let mut blame = self.blame.borrow_mut();
+        if blame.site.is_some() && !blame.past_buffer {
+            blame.origin = origin();
+        }
+    }
+
+    #[cold]
+    fn blame(&self, site: Site, past_buffer: bool) {
+        let mut blame = self.blame.borrow_mut();
+        blame.site.get_or_insert(site);
+        blame.past_buffer |= past_buffer;
+    }
+
+    pub(crate) fn count_rows(&self, rows: u64) {
+        self.tally.update(|tally| Tally { rows: tally.rows + rows, ..tally });
+    }
+
+    pub(crate) fn count_shuffled(&self, bytes: u64) {
+        self.tally.update(|tally| Tally { bytes_shuffled: tally.bytes_shuffled + bytes, ..tally });
+    }
+
+    pub(super) fn tally(&self) -> Tally {
+        self.tally.get()
+    }
+}
+
+/// Names the operator that is running, at no cost unless it fails.
+#[must_use]
+pub struct Guard<'t> {
+    task: &'t Task,
+    site: &'t Site,
+    past_buffer: bool,
+}
+
+impl Guard<'_> {
+    #[inline(always)]
+    pub fn done(self) {
+        std::mem::forget(self);
+    }
+
+    /// Runs `body` under this guard.
+    #[inline(always)]
+    pub(crate) fn over<R>(self, body: impl FnOnce() -> Result<R>) -> Result<R> {
+        let value = body()?;
+        self.done();
+        Ok(value)
+    }
+}
+
+impl Drop for Guard<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.task.blame(*self.site, self.past_buffer);
+    }
+}

@@ -1,0 +1,157 @@
+//! Combining on the map side, for as long as it pays.
+
+use std::mem::{self, needs_drop};
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::folding::Folding;
+use super::key::Short;
+use super::{Probe, Scatter};
+use crate::schedule::Task;
+use crate::store::{Blocks, Working};
+use crate::{Data, Key, Result};
+
+/// How the values of one key are folded into an accumulator.
+pub trait Aggregator<V> {
+    type Acc: Data;
+
+    fn start(&self, value: V) -> Self::Acc;
+
+    fn add(&self, accumulator: Self::Acc, value: V) -> Self::Acc;
+
+    /// `later` holds values that came after those in `earlier`.
+    fn merge(&self, earlier: Self::Acc, later: Self::Acc) -> Self::Acc;
+}
+
+const FIRST_TRIAL: usize = 1 << 14;
+/// A table that got few hits is bypassed for this many rows per key that it held.
+const BYPASS_FACTOR: usize = 32;
+const BATCH: usize = 256;
+
+/// Folds one task's pairs by key before they are scattered.
+///
+/// The table grows only while at least half of the rows hit it. Otherwise rows go straight to the
+/// shuffle, whose small buckets are faster than a table that misses the cache. Now and then a
+/// larger table is tried again.
+pub struct Combiner<K, V, G, A> {
+    aggregator: Arc<G>,
+    scatter: Scatter<K>,
+    keys: Folding<K, A>,
+    short_keys: Folding<Short, A>,
+    /// Short keys are looked up in a loop of their own, where their cache misses overlap.
+    batch: Vec<(Short, V)>,
+    trial: Trial,
+    limit: usize,
+    memory: Working,
+}
+
+#[derive(Default)]
+struct Trial {
+    /// Rows that have met the tables, or will have passed them by when `bypass` is over.
+    rows: usize,
+    rows_at_start: usize,
+    keys_at_start: usize,
+    /// The trial ends when the tables have this many keys.
+    keys_at_end: usize,
+    bypass: usize,
+}
+
+impl<K: Key, V: Serialize, G: Aggregator<V, Acc = A>, A: Data> Combiner<K, V, G, A> {
+    pub(crate) fn new(task: &Task, scatter: Scatter<K>, aggregator: Arc<G>) -> Self {
+        Self {
+            aggregator,
+            scatter,
+            keys: Folding::new(),
+            short_keys: Folding::new(),
+            batch: Vec::new(),
+            trial: Trial { keys_at_end: FIRST_TRIAL, ..Trial::default() },
+            limit: task.scratch.shares().combiner,
+            memory: task.scratch.working(),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn add(&mut self, key: impl Probe<K> + Serialize, value: V) -> Result<()> {
+        if self.trial.bypass > 0 {
+            self.trial.bypass -= 1;
+            return self.scatter.add(&key, &self.aggregator.start(value));
+        }
+        if let Some(short) = Short::of::<K>(&key) {
+            self.batch.push((short, value));
+            // Values that own heap memory could be of any size, so they do not wait.
+            return if self.batch.len() == BATCH || needs_drop::<V>() { self.fold_batch() } else { Ok(()) };
+        }
+        self.trial.rows += 1;
+        let hash = self.keys.table.hash(&key);
+        match self.keys.fold(hash, |known| key.is(known), value, |acc, value| self.aggregator.add(acc, value)) {
+            Some(value) => self.keys.insert(hash, key.into_key(), self.aggregator.start(value)),
+            None if needs_drop::<A>() => {}
+            None => return Ok(()),
+        }
+        self.review()
+    }
+
+    pub(crate) fn finish(mut self, task: &Task) -> Result<Blocks> {
+        self.flush()?;
+        self.scatter.finish(task)
+    }
+
+    #[inline(never)]
+    fn fold_batch(&mut self) -> Result<()> {
+        self.fold_short_keys();
+        self.review()
+    }
+
+    #[inline(always)]
+    fn fold_short_keys(&mut self) {
+        let (keys, aggregator) = (&mut self.short_keys, &*self.aggregator);
+        self.trial.rows += self.batch.len();
+        for (key, value) in self.batch.drain(..) {
+            let hash = keys.table.hash(&key);
+            if let Some(value) = keys.fold(hash, |known| *known == key, value, |acc, value| aggregator.add(acc, value))
+            {
+                keys.insert(hash, key, aggregator.start(value));
+            }
+        }
+    }
+
+    #[inline]
+    fn review(&mut self) -> Result<()> {
+        let full = self.keys.is_over(self.limit.saturating_sub(self.short_keys.memory()))
+            || self.short_keys.is_over(self.limit.saturating_sub(self.keys.memory()));
+        let keys = self.keys.table.len() + self.short_keys.table.len();
+        if full || keys >= self.trial.keys_at_end { self.end_trial(keys, full) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn end_trial(&mut self, keys: usize, full: bool) -> Result<()> {
+        let Trial { rows, rows_at_start, keys_at_start, .. } = self.trial;
+        let pays = rows - rows_at_start >= 2 * (keys - keys_at_start);
+        if !full && (pays || keys * BYPASS_FACTOR < rows) {
+            self.trial = Trial { rows, rows_at_start: rows, keys_at_start: keys, keys_at_end: 2 * keys, bypass: 0 };
+            return Ok(());
+        }
+        self.flush()?;
+        let bypass = if pays { 0 } else { keys * BYPASS_FACTOR };
+        let rows = self.trial.rows + bypass;
+        self.trial = Trial { rows, rows_at_start: rows, keys_at_start: 0, keys_at_end: self.trial.keys_at_end, bypass };
+        Ok(())
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.fold_short_keys();
+        self.memory.reach(self.keys.memory() + self.short_keys.memory());
+        for (key, accumulator) in self.keys.drain() {
+            self.scatter.add(&key, &accumulator)?;
+        }
+        for (key, accumulator) in self.short_keys.drain() {
+            key.with_text(|text| self.scatter.add(&text, &accumulator))?;
+        }
+        if crate::data::same_type::<K, String>() {
+            // Each table may fill the whole share, so neither can keep its room.
+            drop((mem::replace(&mut self.keys, Folding::new()), mem::replace(&mut self.short_keys, Folding::new())));
+        }
+        Ok(())
+    }
+}

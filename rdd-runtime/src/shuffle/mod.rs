@@ -1,0 +1,33 @@
+//! Moving rows between partitions, and bringing those of one key together, in bounded memory.
+//!
+//! Writers encode each row as a key followed by a value, and scatter it into a bucket: its
+//! partition, then some bits of the key's hash. A reader takes one bucket at a time into a table
+//! that fits the cache. When the table is full, rows with new keys overflow into sub-buckets for a
+//! later pass, while keys already in it carry on. So every pass finishes some keys, a hot key is
+//! never moved twice, and even a constant `Hash` ends. This module knows nothing of operators.
+
+mod arena;
+mod combine;
+mod exchange;
+mod folding;
+mod group;
+mod join;
+mod key;
+mod merge;
+mod partitioner;
+mod passes;
+mod sort;
+mod spark_hash;
+mod table;
+
+pub use combine::{Aggregator, Combiner};
+pub(crate) use exchange::Exchange;
+pub use exchange::Scatter;
+pub(crate) use group::cogroup;
+pub(crate) use join::{Side, Wanted, filter_by_keys, join};
+pub use key::Probe;
+pub(crate) use merge::merge;
+pub use partitioner::Partitioner;
+pub(crate) use partitioner::Placement;
+pub use sort::SortWriter;
+pub(crate) use sort::{Sorter, sort_buckets, sort_group};

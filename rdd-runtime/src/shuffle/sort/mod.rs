@@ -1,0 +1,144 @@
+//! A stable distribution sort over encoded rows.
+//!
+//! 1. The input is computed once and stored as it comes, while its keys are sampled.
+//! 2. The stored rows are scattered into key ranges that fit the cache. A partition is a run of
+//!    consecutive ranges.
+//! 3. A reader sorts one range at a time. One that is too large is sampled and scattered again.
+//!
+//! Rows keep their input order within a range at every step, which makes the sort stable.
+
+mod group;
+mod order;
+mod ranges;
+mod read;
+mod sample;
+
+use std::sync::{Arc, Mutex};
+
+use serde::Serialize;
+
+pub(crate) use self::group::sort_group;
+use self::order::{Descending, Natural, Order, Text};
+use self::ranges::Ranges;
+use self::sample::{Sample, Sampler};
+use crate::data::same_type;
+use crate::error::Site;
+use crate::schedule::{Job, Task};
+use crate::store::codec::encode;
+use crate::store::{Anchor, Blocks, Bucket, Run, Window, Writer, lock};
+use crate::{Key, Result};
+
+/// The size that a range should have, counting the key and offset that sorting adds to each row.
+const RANGE_BYTES: u64 = 512 << 10;
+const BYTES_TO_SORT_A_ROW: u64 = 32;
+
+type Visit<'v> = &'v mut dyn FnMut(&[u8]) -> Result<()>;
+
+/// Calls `visit` with each stretch of the rows of `buckets`, sorted by their keys, which are `K`s.
+pub(crate) fn sort_buckets<K: Key + Ord>(task: &Task, buckets: &[Bucket<'_>], visit: Visit<'_>) -> Result<()> {
+    let sort = if same_type::<K, String>() { read::buckets::<Text> } else { read::buckets::<Natural<K>> };
+    sort(task, buckets, visit)
+}
+
+/// One sort, before its input has been stored.
+pub(crate) struct Sorter {
+    sample: Arc<Sample>,
+    scatter: fn(&Job, Site, &Sample, Vec<Blocks>, usize) -> Result<Sorted>,
+}
+
+impl Sorter {
+    pub fn ascending<K: Key + Ord>() -> Self {
+        if same_type::<K, String>() { Self::by::<Text>() } else { Self::by::<Natural<K>>() }
+    }
+
+    pub fn descending<K: Key + Ord>() -> Self {
+        if same_type::<K, String>() { Self::by::<Descending<Text>>() } else { Self::by::<Descending<Natural<K>>>() }
+    }
+
+    fn by<O: Order>() -> Self {
+        Self { sample: Arc::default(), scatter: scatter::<O> }
+    }
+
+    pub fn writer(&self, task: &Task, partition: usize) -> SortWriter {
+        SortWriter { writer: Writer::new(&task.scratch, 1), sampler: Sampler::new(self.sample.clone(), partition) }
+    }
+
+    /// Runs the stage that scatters `input`, which the writers made, into ranges.
+    pub fn finish(self, job: &Job, site: Site, input: Vec<Blocks>, partitions: usize) -> Result<Sorted> {
+        (self.scatter)(job, site, &self.sample, input, partitions)
+    }
+}
+
+/// Stores one task's rows, each after its key.
+pub struct SortWriter {
+    writer: Writer,
+    sampler: Sampler,
+}
+
+impl SortWriter {
+    #[inline(always)]
+    pub(crate) fn add(&mut self, key: &impl Serialize, value: &impl Serialize) -> Result<()> {
+        self.writer.push(0, |row| {
+            let start = row.len();
+            encode(key, row)?;
+            self.sampler.offer(&row[start..]);
+            encode(value, row)
+        })
+    }
+
+    pub(crate) fn finish(self, task: &Task) -> Result<Blocks> {
+        self.writer.finish().inspect(|blocks| task.count_shuffled(blocks.bytes))
+    }
+}
+
+/// Rows in key ranges, each of which is sorted when it is read.
+pub(crate) struct Sorted {
+    writers: Vec<Blocks>,
+    ranges: Ranges,
+    /// The number of rows in each range.
+    counts: Vec<u64>,
+    read: fn(&Task, &Self, usize, Visit<'_>) -> Result<()>,
+    _anchor: Option<Arc<Anchor>>,
+}
+
+impl Sorted {
+    pub fn count(&self, partition: usize) -> u64 {
+        self.counts[self.ranges.of_partition(partition)].iter().sum()
+    }
+
+    /// Calls `visit` with each stretch of the partition's rows, in order.
+    pub fn read(&self, task: &Task, partition: usize, visit: Visit<'_>) -> Result<()> {
+        (self.read)(task, self, partition, visit)
+    }
+}
+
+fn scatter<O: Order>(job: &Job, site: Site, sample: &Sample, input: Vec<Blocks>, partitions: usize) -> Result<Sorted> {
+    let shares = &job.cx.0.store.shares;
+    let size: u64 = input.iter().map(|blocks| blocks.bytes + blocks.rows * BYTES_TO_SORT_A_ROW).sum();
+    let wanted = size.div_ceil(RANGE_BYTES.min(shares.table as u64 / 2)).min(4 * shares.buckets as u64);
+    let ranges = Ranges::choose::<O>(sample, wanted as usize, partitions)?;
+    let anchor = Anchor::new(Vec::new(), input.iter().filter_map(|blocks| blocks.anchor.clone()));
+
+    // Unless a task may be retried, each run is freed once it is scattered, so the rows exist once.
+    let may_retry = job.cx.0.settings.retries > 0;
+    let runs: Vec<Mutex<Option<Run>>> =
+        input.into_iter().flat_map(|blocks| blocks.runs).map(|run| Some(run).into()).collect();
+    let tasks = shares.slots.min(size.div_ceil(RANGE_BYTES) as usize).min(runs.len());
+    let counts = Mutex::new(vec![0; ranges.len()]);
+    let writers = job.stage(site, tasks, |task, index| {
+        let mut router = ranges.router::<O>(Writer::new(&task.scratch, ranges.len()))?;
+        let mut window = Window::default();
+        for run in &runs[index * runs.len() / tasks..(index + 1) * runs.len() / tasks] {
+            task.poll()?;
+            let mut run = lock(run);
+            router.route(run.as_ref().expect("a run is scattered once").read(0, &mut window)?)?;
+            run.take_if(|_| !may_retry);
+        }
+        let (blocks, routed) = router.finish()?;
+        task.count_rows(blocks.rows);
+        lock(&counts).iter_mut().zip(routed).for_each(|(count, routed)| *count += routed);
+        Ok(blocks)
+    })?;
+    let counts = std::mem::take(&mut *lock(&counts));
+    Ok(Sorted { writers, ranges, counts, read: read::partition::<O>, _anchor: anchor })
+}

@@ -1,0 +1,145 @@
+//! Sorting the ranges of one partition.
+
+use std::sync::Arc;
+
+use super::order::Order;
+use super::ranges::Ranges;
+use super::sample::{Sample, Sampler};
+use super::{Sorted, Visit};
+use crate::error::unless_enough;
+use crate::schedule::Task;
+use crate::store::codec::Decoder;
+use crate::store::{Bucket, Window, Working, Writer};
+use crate::{Error, Result};
+
+/// Sorted rows are passed on in stretches of this size.
+const STRETCH_BYTES: usize = 16 << 10;
+const SUB_RANGES: usize = 64;
+
+pub(super) fn partition<O: Order>(task: &Task, sorted: &Sorted, partition: usize, visit: Visit<'_>) -> Result<()> {
+    let mut reader = Reader::new(task, visit);
+    sorted.ranges.of_partition(partition).try_for_each(|index| {
+        let range = Bucket { writers: &sorted.writers, index };
+        reader.read::<O>(Range(&[range]), sorted.ranges.is_uniform(index), sorted.counts[index])
+    })
+}
+
+pub(super) fn buckets<O: Order>(task: &Task, buckets: &[Bucket<'_>], visit: Visit<'_>) -> Result<()> {
+    let (mut reader, mut count) = (Reader::new(task, visit), 0);
+    reader.each_key(Range(buckets), |_| count += 1)?;
+    reader.read::<O>(Range(buckets), false, count)
+}
+
+/// Rows that are sorted together.
+#[derive(Clone, Copy)]
+struct Range<'b>(&'b [Bucket<'b>]);
+
+impl Range<'_> {
+    fn read(self, window: &mut Window, visit: Visit<'_>) -> Result<()> {
+        self.0.iter().try_for_each(|bucket| bucket.read(window, visit))
+    }
+}
+
+struct Reader<'r> {
+    task: &'r Task,
+    visit: Visit<'r>,
+    memory: Working,
+    window: Window,
+    rows: Vec<u8>,
+    stretch: Vec<u8>,
+}
+
+impl<'r> Reader<'r> {
+    fn new(task: &'r Task, visit: Visit<'r>) -> Self {
+        let memory = task.scratch.working();
+        Self { task, visit, memory, window: Window::default(), rows: Vec::new(), stretch: Vec::new() }
+    }
+
+    fn each_key(&mut self, range: Range<'_>, mut visit: impl FnMut(&[u8])) -> Result<()> {
+        range.read(&mut self.window, &mut |rows| {
+            let mut rows = Decoder::new(rows);
+            while !rows.is_empty() {
+                visit(rows.skip()?);
+                rows.skip()?;
+            }
+            self.task.poll()
+        })
+    }
+
+    /// Passes on the `count` rows of `range` in order. If it is uniform, all its keys are equal.
+    fn read<O: Order>(&mut self, range: Range<'_>, is_uniform: bool, count: u64) -> Result<()> {
+        self.task.poll()?;
+        if count == 0 {
+            Ok(())
+        } else if count == 1 || is_uniform {
+            range.read(&mut self.window, self.visit)
+        } else if self.sort_in_memory::<O>(range, count)? {
+            Ok(())
+        } else {
+            self.split::<O>(range, count)
+        }
+    }
+
+    /// Returns false, having passed on nothing, if the range does not fit.
+    fn sort_in_memory<O: Order>(&mut self, range: Range<'_>, count: u64) -> Result<bool> {
+        let limit = self.task.scratch.shares().table;
+        // The standard sort needs half as much again.
+        let mut size = (count as usize).saturating_mul(size_of::<(O::Key<'_>, u32, u32)>() * 3 / 2);
+        self.rows.clear();
+        unless_enough(range.read(&mut self.window, &mut |rows| {
+            size = size.saturating_add(rows.len());
+            if size > limit {
+                return Err(Error::enough());
+            }
+            self.rows.extend_from_slice(rows);
+            Ok(())
+        }))?;
+        if size > limit {
+            return Ok(false);
+        }
+
+        let mut rows = Decoder::new(&self.rows);
+        let mut entries = Vec::with_capacity(count as usize);
+        while !rows.is_empty() {
+            let offset = |rows: Decoder<'_>| (self.rows.len() - rows.rest().len()) as u32;
+            let (start, key) = (offset(rows), O::read(&mut rows)?);
+            rows.skip()?;
+            size += O::heap_bytes(&key);
+            if size > limit {
+                return Ok(false);
+            }
+            entries.push((key, start, offset(rows)));
+        }
+        self.memory.reach(size);
+        entries.sort_by(|a, b| O::cmp(&a.0, &b.0));
+
+        self.stretch.clear();
+        for (_, start, end) in entries {
+            self.stretch.extend_from_slice(&self.rows[start as usize..end as usize]);
+            if self.stretch.len() >= STRETCH_BYTES {
+                (self.visit)(&self.stretch)?;
+                self.stretch.clear();
+            }
+        }
+        (self.visit)(&self.stretch).map(|()| true)
+    }
+
+    #[cold]
+    fn split<O: Order>(&mut self, range: Range<'_>, count: u64) -> Result<()> {
+        let sample = Arc::<Sample>::default();
+        let mut sampler = Sampler::new(sample.clone(), count as usize);
+        self.each_key(range, |key| sampler.offer(key))?;
+        let ranges = Ranges::choose::<O>(&sample, SUB_RANGES, 1)?;
+        let mut router = ranges.router::<O>(Writer::small(&self.task.scratch, ranges.len()))?;
+        range.read(&mut self.window, &mut |rows| self.task.poll().and_then(|()| router.route(rows)))?;
+        let (blocks, counts) = router.finish()?;
+
+        for (index, &part) in counts.iter().enumerate() {
+            if part == count && !ranges.is_uniform(index) {
+                return Err(Error::usage("the keys' `Ord` is not a total order"));
+            }
+            self.read::<O>(Range(&[blocks.bucket(index)]), ranges.is_uniform(index), part)?;
+        }
+        Ok(())
+    }
+}

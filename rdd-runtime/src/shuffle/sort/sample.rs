@@ -1,0 +1,76 @@
+//! A sample of encoded keys, chosen by their rows' positions.
+//!
+//! Each position has a fixed ticket, and the sample is the lowest tickets that fit. So it is the
+//! same whatever the budget, the timing of tasks or their retries.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use crate::store::lock;
+
+const MOST_KEYS: usize = 8192;
+const MOST_BYTES: usize = 2 << 20;
+/// Kept however large they are.
+const FEWEST_KEYS: usize = 4;
+
+pub(super) struct Sample {
+    /// Tickets from here up have no chance.
+    cutoff: AtomicU64,
+    keys: Mutex<Keys>,
+}
+
+#[derive(Default)]
+struct Keys {
+    by_ticket: BTreeMap<u64, Box<[u8]>>,
+    bytes: usize,
+}
+
+impl Default for Sample {
+    fn default() -> Self {
+        Self { cutoff: AtomicU64::new(u64::MAX), keys: Mutex::default() }
+    }
+}
+
+impl Sample {
+    /// Empties the sample.
+    pub fn take(&self) -> Vec<Box<[u8]>> {
+        std::mem::take(&mut *lock(&self.keys)).by_ticket.into_values().collect()
+    }
+
+    #[cold]
+    fn add(&self, ticket: u64, key: &[u8]) {
+        let mut keys = lock(&self.keys);
+        if ticket < self.cutoff.load(Relaxed) && keys.by_ticket.insert(ticket, key.into()).is_none() {
+            keys.bytes += key.len();
+        }
+        while (keys.by_ticket.len() > MOST_KEYS || keys.by_ticket.len() > FEWEST_KEYS && keys.bytes > MOST_BYTES)
+            && let Some((ticket, key)) = keys.by_ticket.pop_last()
+        {
+            keys.bytes -= key.len();
+            self.cutoff.store(ticket, Relaxed);
+        }
+    }
+}
+
+/// Offers one task's keys to a shared sample.
+pub(super) struct Sampler {
+    sample: Arc<Sample>,
+    ticket: u64,
+}
+
+impl Sampler {
+    pub fn new(sample: Arc<Sample>, stream: usize) -> Self {
+        Self { sample, ticket: foldhash::quality::FixedState::default().hash_one(stream as u64) }
+    }
+
+    #[inline(always)]
+    pub fn offer(&mut self, key: &[u8]) {
+        // Steps of the golden ratio spread the low tickets evenly over the rows.
+        self.ticket = self.ticket.wrapping_add(0x9E37_79B9_7F4A_7C15);
+        if self.ticket < self.sample.cutoff.load(Relaxed) {
+            self.sample.add(self.ticket, key);
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! Spill files.
+//!
+//! They have no name, so nothing is left however the process ends. They are written with `write`
+//! and mapped read-only, since a writable map would turn a full disk into `SIGBUS`. Many extents
+//! share a file, because descriptors run out.
+
+use std::fs::File;
+use std::io::{self, IoSlice, Seek, SeekFrom, Write};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, Weak};
+
+use memmap2::{Mmap, MmapOptions};
+
+use super::lock;
+use crate::io::read_exact_at;
+use crate::observe::Bytes;
+use crate::{Error, ErrorKind, Result};
+
+/// Extents start on a page, so that freeing one frees whole blocks of the file system.
+const ALIGNMENT: u64 = 4096;
+const SMALLEST_FILE: u64 = 256 << 20;
+
+/// A step in the life of a spill file, at which a test can inject a fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SpillStep {
+    /// Making a file.
+    Create,
+    /// Writing an extent.
+    Write,
+    /// Reading part of an extent.
+    Read,
+    /// Mapping part of an extent.
+    Map,
+}
+
+/// Called before each [`SpillStep`]; its error stands in for the system's.
+pub type SpillHook = Arc<dyn Fn(SpillStep) -> io::Result<()> + Send + Sync>;
+
+/// The spill folder of one context.
+pub(crate) struct Disk {
+    folder: PathBuf,
+    limit: u64,
+    hook: Option<SpillHook>,
+    /// The file that new extents go to, and where the next one starts.
+    current: Mutex<(Weak<SpillFile>, u64)>,
+    in_use: AtomicU64,
+    peak: AtomicU64,
+}
+
+struct SpillFile {
+    file: File,
+    /// Held while the file's cursor is in use. The kernel lets one writer at a time into a file anyway.
+    cursor: Mutex<()>,
+}
+
+/// Bytes in a spill file, which are freed when this is dropped.
+pub(super) struct Extent {
+    disk: Arc<Disk>,
+    file: Arc<SpillFile>,
+    start: u64,
+    len: u64,
+}
+
+impl Disk {
+    pub fn new(folder: PathBuf, limit: Option<u64>, hook: Option<SpillHook>) -> Self {
+        let limit = limit.unwrap_or(u64::MAX);
+        Self { folder, limit, hook, current: Mutex::default(), in_use: AtomicU64::new(0), peak: AtomicU64::new(0) }
+    }
+
+    pub fn in_use(&self) -> u64 {
+        self.in_use.load(Relaxed)
+    }
+
+    pub fn peak(&self) -> u64 {
+        self.peak.load(Relaxed)
+    }
+
+    /// Writes `pieces` one after another.
+    pub(super) fn write(self: &Arc<Self>, mut pieces: &mut [IoSlice<'_>]) -> Result<Extent> {
+        let extent = self.allocate(pieces.iter().map(|piece| piece.len() as u64).sum())?;
+        self.step(SpillStep::Write, || {
+            let _cursor = lock(&extent.file.cursor);
+            let mut file = &extent.file.file;
+            file.seek(SeekFrom::Start(extent.start))?;
+            while !pieces.is_empty() {
+                match file.write_vectored(pieces) {
+                    Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+                    Ok(written) => IoSlice::advance_slices(&mut pieces, written),
+                    Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                    Err(error) => return Err(error),
+                }
+            }
+            Ok(())
+        })?;
+        Ok(extent)
+    }
+
+    fn allocate(self: &Arc<Self>, len: u64) -> Result<Extent> {
+        let mut current = lock(&self.current);
+        let in_use = self.in_use();
+        if in_use.saturating_add(len) > self.limit {
+            let (folder, limit) = (self.folder.display(), Bytes(self.limit));
+            let message = format!("the spill limit of {limit} in {folder} is reached; raise RDD_SPILL_LIMIT");
+            return Err(Error::new(ErrorKind::Spill, message));
+        }
+        // Files grow with the data, so that their number grows only with its logarithm.
+        let open = current.0.upgrade().filter(|_| current.1 < SMALLEST_FILE.max(in_use / 4));
+        let (file, start) = match open {
+            Some(file) => (file, current.1),
+            None => {
+                let file = self.step(SpillStep::Create, || tempfile::tempfile_in(&self.folder))?;
+                (Arc::new(SpillFile { file, cursor: Mutex::default() }), 0)
+            }
+        };
+        *current = (Arc::downgrade(&file), start + len.next_multiple_of(ALIGNMENT));
+        self.peak.fetch_max(self.in_use.fetch_add(len, Relaxed) + len, Relaxed);
+        Ok(Extent { disk: Arc::clone(self), file, start, len })
+    }
+
+    fn step<R>(&self, step: SpillStep, run: impl FnOnce() -> io::Result<R>) -> Result<R> {
+        let injected = self.hook.as_ref().map_or(Ok(()), |hook| hook(step));
+        injected.and_then(|()| run()).map_err(|error| {
+            let verb = match step {
+                SpillStep::Create => "create",
+                SpillStep::Write => "write",
+                SpillStep::Read => "read",
+                SpillStep::Map => "map",
+            };
+            let (folder, spilled) = (self.folder.display(), Bytes(self.in_use()));
+            let message = format!(
+                "cannot {verb} a spill file in {folder} after {spilled} of spill: {error}; \
+                 set RDD_SPILL_DIR to a writable folder with free space"
+            );
+            Error::new(ErrorKind::Spill, message).caused_by(error)
+        })
+    }
+}
+
+impl Extent {
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    pub fn read(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        self.disk.step(SpillStep::Read, || read_exact_at(&self.file.file, self.start + offset, buffer))
+    }
+
+    /// The map must not be read after this extent is dropped.
+    #[expect(unsafe_code, reason = "a system call")]
+    pub fn map(&self, offset: u64, len: usize) -> Result<Mmap> {
+        self.disk.step(SpillStep::Map, || {
+            // SAFETY: the file has no name, so only this process can change it. This range was
+            // written before the extent was handed out and is never written again. Its space is
+            // freed when the extent is dropped, and `Run::read` borrows the extent for as long as
+            // it lends the map.
+            unsafe { MmapOptions::new().offset(self.start + offset).len(len).populate().map(&self.file.file) }
+        })
+    }
+}
+
+impl Drop for Extent {
+    fn drop(&mut self) {
+        self.disk.in_use.fetch_sub(self.len, Relaxed);
+        // Elsewhere, and if this fails, the space comes back when the file's last extent is dropped.
+        #[cfg(target_os = "linux")]
+        if Arc::strong_count(&self.file) > 1 {
+            use rustix::fs::{FallocateFlags as Flags, fallocate};
+            let len = self.len.next_multiple_of(ALIGNMENT);
+            _ = fallocate(&self.file.file, Flags::PUNCH_HOLE | Flags::KEEP_SIZE, self.start, len);
+        }
+    }
+}

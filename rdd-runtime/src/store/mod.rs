@@ -1,0 +1,113 @@
+//! Where encoded rows live: in memory while the budget has room, and in spill files after that.
+//!
+//! ```text
+//! rows -> Writer -> Run -+- room in the budget --------------------------> rests in memory
+//!                        +- no room -> bounded channel -> spill thread --> rests in a file
+//! ```
+//!
+//! A [`Run`] never moves once it rests, so reading needs no lock. Where it rests changes neither
+//! the rows nor their order. This module knows nothing of keys or shuffles.
+
+mod anchor;
+mod blocks;
+mod budget;
+pub(crate) mod codec;
+mod disk;
+mod group;
+mod run;
+mod slab;
+mod spiller;
+mod writer;
+
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub(crate) use anchor::Anchor;
+pub(crate) use blocks::{Blocks, Bucket};
+pub(crate) use budget::{Budget, Reservation, Shares};
+pub(crate) use disk::Disk;
+pub(crate) use disk::SpillHook;
+#[cfg(feature = "fault-injection")]
+pub use disk::SpillStep;
+pub(crate) use group::RawGroup;
+pub use group::{Group, GroupIter};
+pub(crate) use run::{Run, Window};
+use slab::Slabs;
+use spiller::Spiller;
+pub(crate) use writer::Writer;
+
+/// The memory and the disk of one context.
+pub(crate) struct Store {
+    pub shares: Shares,
+    pub budget: Arc<Budget>,
+    pub disk: Arc<Disk>,
+    slabs: Arc<Slabs>,
+    spiller: Spiller,
+}
+
+impl Store {
+    pub fn new(shares: Shares, disk: Disk) -> Self {
+        let disk = Arc::new(disk);
+        Self {
+            budget: Arc::new(Budget::new(shares.resting)),
+            slabs: Arc::new(Slabs::new(shares.slab)),
+            spiller: Spiller::new(Arc::clone(&disk), shares.slots),
+            disk,
+            shares,
+        }
+    }
+
+    /// Gives most spare memory back to the system. Called when an action ends.
+    pub fn trim(&self) {
+        self.slabs.trim();
+    }
+}
+
+/// The store as one stage sees it: what is used through this handle counts for that stage.
+#[derive(Clone)]
+pub(crate) struct Scratch {
+    pub store: Arc<Store>,
+    pub usage: Arc<Usage>,
+}
+
+/// What a stage has used of the store.
+#[derive(Default)]
+pub(crate) struct Usage {
+    pub bytes_spilled: AtomicU64,
+    pub peak_memory: AtomicUsize,
+}
+
+impl Scratch {
+    pub fn shares(&self) -> &Shares {
+        &self.store.shares
+    }
+
+    /// An empty reservation, for a table or buffer of a task.
+    pub fn working(&self) -> Working {
+        Working { reservation: self.store.budget.working(), scratch: self.clone() }
+    }
+
+    fn note_peak(&self) {
+        self.usage.peak_memory.fetch_max(self.store.budget.in_use(), Relaxed);
+    }
+}
+
+/// The memory of one table or buffer. Its owner keeps it within a share; this only reports it.
+pub(crate) struct Working {
+    reservation: Reservation,
+    scratch: Scratch,
+}
+
+impl Working {
+    /// Reports that the owner holds `bytes`. Only a new maximum is recorded, which keeps this cheap.
+    pub fn reach(&mut self, bytes: usize) {
+        if self.reservation.grow_to(bytes) {
+            self.scratch.note_peak();
+        }
+    }
+}
+
+/// Locks a mutex whose data is whole at every point where a holder could panic.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,75 @@
+//! The threads that write runs to disk, so that tasks go on computing meanwhile.
+
+use std::sync::{Arc, OnceLock};
+
+use crossbeam::channel::{Receiver, Sender, bounded};
+
+use super::run::Sealed;
+use super::{Disk, Run};
+use crate::error::catch;
+use crate::{Error, ErrorKind, Result};
+
+const MOST_THREADS: usize = 4;
+
+struct Request {
+    batch: Vec<Sealed>,
+    reply: Sender<Result<Run>>,
+}
+
+/// Starts its threads at the first spill. They end when it is dropped.
+pub(super) struct Spiller {
+    disk: Arc<Disk>,
+    slots: usize,
+    requests: OnceLock<Sender<Request>>,
+}
+
+/// A batch on its way to disk.
+pub(super) struct Spilling(Receiver<Result<Run>>);
+
+impl Spiller {
+    pub fn new(disk: Arc<Disk>, slots: usize) -> Self {
+        Self { disk, slots, requests: OnceLock::new() }
+    }
+
+    /// Queues `batch`, waiting while the disk is behind.
+    pub fn spill(&self, batch: Vec<Sealed>) -> Result<Spilling> {
+        let (reply, spilling) = bounded(1);
+        let requests = self.requests.get_or_init(|| self.start());
+        requests.send(Request { batch, reply }).map_err(|_| no_thread())?;
+        Ok(Spilling(spilling))
+    }
+
+    fn start(&self) -> Sender<Request> {
+        let (requests, queue) = bounded::<Request>(self.slots);
+        for _ in 0..self.slots.min(MOST_THREADS) {
+            let (queue, disk) = (queue.clone(), Arc::clone(&self.disk));
+            // If no thread can start, the channel closes and `spill` reports it.
+            _ = std::thread::Builder::new().name("rdd-spill".into()).spawn(move || {
+                for Request { batch, reply } in queue {
+                    let run = catch(|| Run::spill(&disk, &batch));
+                    drop(batch);
+                    _ = reply.send(run);
+                }
+            });
+        }
+        requests
+    }
+}
+
+impl Spilling {
+    /// The reply is explicit, so a thread that vanished cannot pass for one that succeeded.
+    pub fn wait(&self) -> Result<Run> {
+        self.0.recv().map_err(|_| no_thread())?
+    }
+}
+
+impl Drop for Spilling {
+    /// A task that fails still waits, so that nothing of it is left when its action returns.
+    fn drop(&mut self) {
+        self.0.iter().for_each(drop);
+    }
+}
+
+fn no_thread() -> Error {
+    Error::new(ErrorKind::Spill, "the system would not start a thread to write spill files")
+}
