@@ -5,9 +5,7 @@ use std::mem::needs_drop;
 use super::shape::Owns;
 use super::{Push, Sink};
 use crate::Result;
-use crate::observe::Frame;
-use crate::plan::grow_stack;
-use crate::schedule::Downstream;
+use crate::schedule::{Downstream, Scope};
 
 const MOST_HEAP_BYTES: usize = 64 << 10;
 
@@ -16,7 +14,7 @@ pub struct Batcher<'d, T> {
     rows: Vec<T>,
     heap_bytes: usize,
     downstream: Downstream<'d, T>,
-    frame: &'d Frame,
+    scope: &'d Scope<'d>,
 }
 
 impl<'d, T> Batcher<'d, T> {
@@ -27,8 +25,8 @@ impl<'d, T> Batcher<'d, T> {
         (false, size) => 4096usize.div_ceil(size),
     };
 
-    pub(crate) fn new(downstream: Downstream<'d, T>, frame: &'d Frame) -> Self {
-        Self { rows: Vec::new(), heap_bytes: 0, downstream, frame }
+    pub(crate) fn new(downstream: Downstream<'d, T>, scope: &'d Scope<'d>) -> Self {
+        Self { rows: Vec::new(), heap_bytes: 0, downstream, scope }
     }
 
     #[inline(always)]
@@ -62,7 +60,7 @@ impl<'d, T> Batcher<'d, T> {
         if self.rows.is_empty() {
             return Ok(());
         }
-        let outcome = self.frame.outside(|| grow_stack(|| (self.downstream)(&mut self.rows)));
+        let outcome = self.scope.run_reader(&mut || (self.downstream)(&mut self.rows));
         self.rows.clear();
         outcome
     }

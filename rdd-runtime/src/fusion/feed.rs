@@ -7,7 +7,7 @@ use super::{Batcher, Out, Reader, Sink, Source};
 use crate::error::Site;
 use crate::observe::Ledger;
 use crate::plan::{Partitioning, Plan};
-use crate::schedule::{Job, Task};
+use crate::schedule::{Job, Scope, Task};
 use crate::{Data, Rdd, Result};
 
 /// A source with its plan.
@@ -34,6 +34,19 @@ impl<'s> Steps<'s, ()> {
     }
 }
 
+impl<'a, A: Send + Sync + 'a> Steps<'_, A> {
+    /// With no operators the rows are the source's, so the loop shares the blocks kept for those.
+    fn after(self, source: &Arc<Plan<'a>>) -> (Arc<Plan<'a>>, Arc<A>) {
+        let Self { sites, partitioning, args, check } = self;
+        let args = Arc::new(args);
+        if sites.is_empty() {
+            return (source.clone(), args);
+        }
+        let checked = args.clone();
+        (source.then(sites, move |parent| check(&checked).map(|()| parent.after(partitioning))).into(), args)
+    }
+}
+
 impl<'a, Src: Source + 'a> Feed<'a, Src> {
     /// A loop that ends in the shuffle or action at `site`.
     pub fn fuse<A: Send + Sync + 'a, T: 'a, S: Sink + 'a>(
@@ -42,7 +55,7 @@ impl<'a, Src: Source + 'a> Feed<'a, Src> {
         site: Site,
         body: impl for<'t> Fn(&A, Reader<'t, Src>, &mut Out<'t, T, S>) -> Result<()> + Send + Sync + 'a,
     ) -> Loop<'a, T, S> {
-        let (plan, args) = self.extend(steps);
+        let (plan, args) = steps.after(&self.plan);
         let run = move |task: &Task, partition, sink| {
             let mut out = Out::new(task, &site, sink);
             let outcome = body(&args, self.reader(task, partition)?, &mut out);
@@ -61,23 +74,13 @@ impl<'a, Src: Source + 'a> Feed<'a, Src> {
         + Sync
         + 'a,
     ) -> Rdd<'a, T> {
-        let (plan, args) = self.extend(steps);
+        let (plan, args) = steps.after(&self.plan);
         let site = plan.site();
         Rdd::new(plan, move |task, partition, batcher| {
             body(&args, self.reader(task, partition)?, &mut Out::new(task, &site, batcher))
         })
     }
 
-    /// With no operators the rows are the source's, so the loop shares the blocks kept for those.
-    fn extend<A: Send + Sync + 'a>(&self, steps: Steps<'_, A>) -> (Arc<Plan<'a>>, Arc<A>) {
-        let Steps { sites, partitioning, args, check } = steps;
-        let args = Arc::new(args);
-        if sites.is_empty() {
-            return (self.plan.clone(), args);
-        }
-        let checked = args.clone();
-        (self.plan.then(sites, move |parent| check(&checked).map(|()| parent.after(partitioning))).into(), args)
-    }
 
     fn reader<'t>(&'t self, task: &'t Task, partition: usize) -> Result<Reader<'t, Src>> {
         Ok(Reader { source: &self.source, task, partition, partitions: self.plan.layout()?.partitions })
@@ -108,10 +111,10 @@ impl<T, S> Loop<'_, T, S> {
         sink: S,
         finish: impl FnOnce(S, Result<()>) -> Result<R>,
     ) -> Result<R> {
-        self.ledger.count(partition, |_| {
-            let (sink, outcome) = (self.run)(task, partition, sink)?;
-            finish(sink, outcome)
-        })
+        let scope = Scope::enter(task, self.site);
+        let outcome = (self.run)(task, partition, sink).and_then(|(sink, outcome)| finish(sink, outcome));
+        scope.settle(&self.ledger, partition, outcome.as_ref().err());
+        outcome
     }
 
     /// Runs the stage that ends in this loop, after all that it needs.
@@ -121,7 +124,7 @@ impl<T, S> Loop<'_, T, S> {
         start: impl Fn(&Task, usize) -> Result<S> + Sync,
         finish: impl Fn(S, &Task) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        job.stage(self.site, self.plan.prepare(job)?.partitions, |task, partition| {
+        job.stage(self.site, self.plan.prepare(job)?.partitions, &|task, partition| {
             self.run(task, partition, start(task, partition)?, |sink, outcome| {
                 outcome.and_then(|()| finish(sink, task))
             })

@@ -44,7 +44,8 @@ impl Chunks {
         self.offset += used as u64;
         let (mut cut, mut searched) = (put_back, put_back);
         while !self.ended && (cut == put_back || cut < 2 * put_back) {
-            if self.filled - cut > self.longest_line.saturating_add(2) {
+            // Readers hold each line to the limit. This only bounds the buffer, so it allows for a mark and a CR.
+            if self.filled - cut > self.longest_line.saturating_add(4) {
                 return Err(io::Error::other(too_long(self.longest_line)));
             }
             self.read_more()?;

@@ -2,15 +2,15 @@
 
 use std::borrow::Cow;
 use std::cell::{Cell, OnceCell};
-use std::io::{self, BufReader, Cursor, Read};
+use std::io::{self, Cursor, Read};
 use std::ops::Range;
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::chunks::{Chunk, count_lines};
+use super::chunks::{Chunk, count_lines, first_line_len};
 use super::listing::InputFile;
-use super::{BOM, BadRecord, Chunks, Options, Piece};
+use super::{BadRecord, Chunks, Options, Piece};
 use crate::error::Origin;
 use crate::schedule::Task;
 use crate::{Error, ErrorKind, Result};
@@ -46,21 +46,10 @@ impl<'p> Text<'p> {
         let offset = offsets.start;
         let file = self.place.file;
         let search = || {
-            let mut bytes = BufReader::new(file.open(offset - 1)?).bytes().zip(offsets.clone());
-            while let Some((byte, after)) = bytes.next() {
-                match byte? {
-                    b'\n' => return Ok(Some(after)),
-                    b'\r' => {
-                        let has_lf = bytes.next().map(|(next, _)| next).transpose()? == Some(b'\n');
-                        return Ok(Some(after + u64::from(has_lf)));
-                    }
-                    _ if after - offset > self.place.options.record_limit.saturating_add(BOM.len()) as u64 => {
-                        return Err(io::Error::other(super::chunks::too_long(self.place.options.record_limit)));
-                    }
-                    _ => {}
-                }
-            }
-            Ok(None)
+            // One byte past the range tells a CR from a CRLF.
+            let bytes = file.open(offset - 1)?.take((offsets.end - offset).saturating_add(1));
+            let mut chunks = Chunks::new(Box::new(bytes), 0, self.place.options.record_limit);
+            io::Result::Ok(chunks.next(0)?.map(|chunk| offset - 1 + first_line_len(chunk.bytes) as u64))
         };
         Ok(search().map_err(|error| file.error(error))?.filter(|start| offsets.contains(start)))
     }

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use crate::store::lock;
-use crate::{ErrorKind, Result};
+
 
 /// A count that closures add to. See [`RddContext::counter`](crate::RddContext::counter).
 #[derive(Clone)]
@@ -78,17 +78,8 @@ impl Counters {
 pub(crate) struct Ledger(Mutex<BTreeMap<(usize, String), u64>>);
 
 impl Ledger {
-    /// Runs `compute`, and counts what it adds unless it fails.
-    pub fn count<R>(&self, partition: usize, compute: impl FnOnce(&Frame) -> Result<R>) -> Result<R> {
-        let frame = Frame::enter();
-        let outcome = compute(&frame);
-        if outcome.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::Enough) {
-            self.settle(partition, &frame);
-        }
-        outcome
-    }
-
-    fn settle(&self, partition: usize, frame: &Frame) {
+    /// Counts what has been added in `frame`.
+    pub fn settle(&self, partition: usize, frame: &Frame) {
         for (counter, sum) in FRAMES.with_borrow_mut(|frames| std::mem::take(&mut frames[frame.index])) {
             let mut ledger = lock(&self.0);
             // `take` may have computed only the start of the partition.
@@ -105,7 +96,7 @@ pub(crate) struct Frame {
 }
 
 impl Frame {
-    fn enter() -> Self {
+    pub fn enter() -> Self {
         let index = FRAMES.with_borrow_mut(|frames| {
             frames.push(Vec::new());
             frames.len() - 1

@@ -27,6 +27,9 @@ impl<T> Deref for Deep<T> {
 
 impl<T> Drop for Deep<T> {
     fn drop(&mut self) {
-        grow_stack(|| self.0 = None);
+        fn run(drop: &mut dyn FnMut()) {
+            grow_stack(drop);
+        }
+        run(&mut || self.0 = None);
     }
 }

@@ -93,13 +93,17 @@ impl<'a> Plan<'a> {
         parents: &[&Arc<Self>],
         rule: impl Fn(&[Layout]) -> Result<Layout> + Send + Sync + 'a,
     ) -> Self {
+        Self::boxed(cx, sites, parents, Box::new(rule))
+    }
+
+    fn boxed(cx: &RddContext, sites: &[Site], parents: &[&Arc<Self>], rule: Rule<'a>) -> Self {
         Self {
             cx: cx.clone(),
             sites: sites.to_vec(),
             parents: Deep::new(parents.iter().copied().cloned().collect()),
             barrier: Deep::new(None),
             depth: parents.iter().map(|parent| parent.depth + 1).max().unwrap_or(0),
-            rule: Box::new(rule),
+            rule,
             layout: OnceLock::new(),
             kept: Mutex::default(),
             cached: Mutex::default(),
@@ -121,9 +125,13 @@ impl<'a> Plan<'a> {
     }
 
     /// Makes this plan wait for `barrier`, whose inputs its rule then gets after the parents.
-    pub(crate) fn behind<B: Send + Sync + 'a>(mut self, barrier: &Arc<Barrier<'a, B>>) -> Self {
+    pub(crate) fn behind<B: Send + Sync + 'a>(self, barrier: &Arc<Barrier<'a, B>>) -> Self {
+        self.behind_gate(barrier.clone())
+    }
+
+    fn behind_gate(mut self, barrier: Arc<dyn Gate + 'a>) -> Self {
         barrier.with_inputs(&mut |inputs| self.depth = inputs.iter().map(|i| i.depth + 1).fold(self.depth, usize::max));
-        Self { barrier: Deep::new(Some(barrier.clone())), ..self }
+        Self { barrier: Deep::new(Some(barrier)), ..self }
     }
 
     /// The operator that makes this plan's rows.

@@ -31,12 +31,12 @@ use std::sync::Arc;
 pub use actions::{Number, Stats};
 pub use files::{FileSource, TextFile};
 
-use crate::error::{Site, catch};
+use crate::error::Site;
 use crate::fusion::shape::Own;
 use crate::fusion::{Batcher, Feed, Loop, Out, Push, Sink, Source, Steps};
 use crate::observe::Ledger;
-use crate::plan::{Deep, Partitioning, Plan, grow_stack};
-use crate::schedule::{Downstream, Task};
+use crate::plan::{Deep, Partitioning, Plan};
+use crate::schedule::{Downstream, Scope, Task};
 use crate::{ErrorKind, RddContext, Result};
 
 /// A lazy collection of `T`s in partitions. `'a` is how long its closures may borrow.
@@ -127,8 +127,11 @@ impl<'a, T: 'a> Rdd<'a, T> {
         plan: impl Into<Arc<Plan<'a>>>,
         compute: impl Fn(&Task, usize, &mut Batcher<'_, T>) -> Result<()> + Send + Sync + 'a,
     ) -> Self {
-        let node = Node { compute: Deep::new(Box::new(compute) as Box<Compute<'a, T>>), ledger: Ledger::default() };
-        Self { plan: plan.into(), node: Arc::new(node), counts: None }
+        Self::boxed(plan.into(), Box::new(compute))
+    }
+
+    fn boxed(plan: Arc<Plan<'a>>, compute: Box<Compute<'a, T>>) -> Self {
+        Self { plan, node: Arc::new(Node { compute: Deep::new(compute), ledger: Ledger::default() }), counts: None }
     }
 
     fn with_counts(self, counts: impl Fn(usize) -> u64 + Send + Sync + 'a) -> Self {
@@ -137,16 +140,15 @@ impl<'a, T: 'a> Rdd<'a, T> {
 
     /// Pushes the rows of `partition` downstream. The plan must be prepared.
     fn compute(&self, task: &Task, partition: usize, downstream: Downstream<'_, T>) -> Result<()> {
-        self.node.ledger.count(partition, |frame| {
-            let mut out = Batcher::new(downstream, frame);
-            let site = self.plan.site();
-            let compute = || task.guard(&site).over(|| (self.node.compute)(task, partition, &mut out));
-            // Rows from before a failure go on, as in a fused loop: they may be all that `take` wants.
-            match (grow_stack(|| catch(compute)), out.flush()) {
-                (Err(_), Err(flushed)) if flushed.kind() == ErrorKind::Enough => Err(flushed),
-                (computed, flushed) => computed.and(flushed),
-            }
-        })
+        let scope = Scope::enter(task, self.plan.site());
+        let mut out = Batcher::new(downstream, &scope);
+        // Rows from before a failure go on, as in a fused loop: they may be all that `take` wants.
+        let outcome = match (scope.run(&mut || (self.node.compute)(task, partition, &mut out)), out.flush()) {
+            (Err(_), Err(flushed)) if flushed.kind() == ErrorKind::Enough => Err(flushed),
+            (computed, flushed) => computed.and(flushed),
+        };
+        scope.settle(&self.node.ledger, partition, outcome.as_ref().err());
+        outcome
     }
 
     /// Calls `visit` with each row of `partition`.

@@ -153,7 +153,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
     where
         T: Send,
     {
-        pull(task, |task, downstream| self.compute(task, partition, downstream), consume)
+        pull(task, &|task, downstream| self.compute(task, partition, downstream), consume)
     }
 
     #[track_caller]

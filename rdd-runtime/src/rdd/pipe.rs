@@ -44,7 +44,7 @@ impl<'a, T: Display + 'a> Rdd<'a, T> {
                     task.poll().and_then(|()| downstream(&mut vec![lines]))
                 })
             };
-            pull(task, text, |input| converse(Command::new(&program).args(&args), input, task, out))
+            pull(task, &text, |input| converse(Command::new(&program).args(&args), input, task, out))
         })
     }
 }

@@ -16,7 +16,7 @@ impl<T: Data> Rdd<'_, T> {
 
     /// Stores every partition.
     pub(super) fn store(&self, job: &Job, site: Site) -> Result<Vec<Blocks>> {
-        job.stage(site, self.plan.prepare(job)?.partitions, |task, partition| {
+        job.stage(site, self.plan.prepare(job)?.partitions, &|task, partition| {
             self.store_partition(task, partition).inspect(|blocks| task.count_rows(blocks.rows))
         })
     }

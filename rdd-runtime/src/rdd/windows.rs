@@ -33,7 +33,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
             let before_last = layout.partitions - 1;
             let counts = match &parent.counts {
                 Some(count) => (0..before_last).map(|partition| count(partition)).collect(),
-                None => job.stage(site, before_last, |task, partition| {
+                None => job.stage(site, before_last, &|task, partition| {
                     let mut count = 0;
                     parent.each_row(task, partition, |_| Ok(count += 1)).map(|()| count)
                 })?,
@@ -68,7 +68,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
         let (site, f) = (Site::caller("scan"), Arc::new(f));
         let (parent, add) = (self.clone(), f.clone());
         let starts = Barrier::new(Vec::new(), move |job, layout| {
-            let totals = job.stage(site, layout.partitions - 1, |task, partition| {
+            let totals = job.stage(site, layout.partitions - 1, &|task, partition| {
                 let mut total = Some(zero.clone());
                 parent.compute(task, partition, &mut |batch| {
                     total = total.take().map(|total| batch.drain(..).fold(total, &*add));
@@ -107,7 +107,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
         let (site, parent) = (Site::caller("sliding"), self.clone());
         // The start of each partition but the first.
         let heads = Barrier::new(Vec::new(), move |job, layout| {
-            job.stage(site, layout.partitions, |task, partition| {
+            job.stage(site, layout.partitions, &|task, partition| {
                 let (mut head, mut wanted) = (Writer::new(&task.scratch, 1), size - 1);
                 if partition > 0 && wanted > 0 {
                     unless_enough(parent.each_row(task, partition, |row| {

@@ -78,18 +78,27 @@ impl<T> std::iter::FusedIterator for Rows<T> {}
 /// Runs `produce` on a helper thread, and `consume` on this one with the rows that it pushes.
 pub(crate) fn pull<T: Send, R>(
     task: &Task,
-    produce: impl FnOnce(&Task, Downstream<'_, T>) -> Result<()> + Send,
+    produce: Produce<'_, T>,
     consume: impl FnOnce(Rows<T>) -> Result<R>,
 ) -> Result<R> {
+    let (mut consume, mut value) = (Some(consume), None);
+    pull_once(task, produce, &mut |rows| consume.take().expect("called once")(rows).map(|made| value = Some(made)))?;
+    Ok(value.expect("`consume` has succeeded"))
+}
+
+type Produce<'p, T> = &'p (dyn Fn(&Task, Downstream<'_, T>) -> Result<()> + Sync);
+
+/// The part of [`pull`] that is compiled once for each type of row.
+fn pull_once<T: Send>(task: &Task, produce: Produce<'_, T>, consume: &mut dyn FnMut(Rows<T>) -> Result<()>) -> Result<()> {
     let (sender, parcels) = bounded(PARCELS_IN_FLIGHT);
     let (listening, hung_up) = bounded(0);
     let reader = Reader { abandoned: Arc::default(), _listening: listening };
-    let mut helper = Task::new(task.stopped.clone(), task.scratch.clone());
+    let mut helper = Task::new(task.stopped.clone(), task.scratch.clone(), task.operator.get());
     helper.abandoned = task.abandoned.iter().chain([&reader.abandoned]).cloned().collect();
     let failed = Arc::new(AtomicBool::new(false));
 
     // std's scope, unlike crossbeam's, lets the consumer's panic pass as it is.
-    let value = std::thread::scope(|scope| {
+    std::thread::scope(|scope| {
         let _reader = reader;
         let thread = std::thread::Builder::new().name("rdd-rows".into()).stack_size(STACK_BYTES);
         let refused = |error| Error::new(ErrorKind::Setting, format!("cannot start a thread: {error}"));
@@ -101,7 +110,7 @@ pub(crate) fn pull<T: Send, R>(
         task.poll()?;
         return Err(Error::usage("the partition's rows failed, and the closure caught that failure and went on"));
     }
-    Ok(value)
+    Ok(())
 }
 
 /// Dropping this stops the helper, whether it is computing or waiting to send.
@@ -118,7 +127,7 @@ impl Drop for Reader {
 
 fn feed<T>(
     task: &Task,
-    produce: impl FnOnce(&Task, Downstream<'_, T>) -> Result<()>,
+    produce: Produce<'_, T>,
     parcels: &Sender<Parcel<T>>,
     hung_up: &Receiver<()>,
 ) {

@@ -20,6 +20,12 @@ pub(crate) struct Job {
 impl Job {
     /// Runs the action at `site`. Any failure or panic in `action` comes back as one error.
     pub fn run<R>(cx: &RddContext, site: Site, action: impl FnOnce(&Self) -> Result<R>) -> Result<R> {
+        let (mut action, mut value) = (Some(action), None);
+        Self::run_once(cx, site, &mut |job| action.take().expect("called once")(job).map(|made| value = Some(made)))?;
+        Ok(value.expect("the action has succeeded"))
+    }
+
+    fn run_once(cx: &RddContext, site: Site, action: &mut dyn FnMut(&Self) -> Result<()>) -> Result<()> {
         if is_catching() {
             // Its tasks would wait for slots that the outer action's tasks hold.
             let message = "an action cannot run inside another action's closure; run it first, or use a join";
@@ -40,7 +46,7 @@ impl Job {
         &self,
         site: Site,
         partitions: usize,
-        work: impl Fn(&Task, usize) -> Result<R> + Sync,
+        work: &(dyn Fn(&Task, usize) -> Result<R> + Sync),
     ) -> Result<Vec<R>> {
         let results: Vec<Mutex<Option<R>>> = (0..partitions).map(|_| Mutex::new(None)).collect();
         let keep = |task: &Task, partition| work(task, partition).map(|r| *lock(&results[partition]) = Some(r));

@@ -6,6 +6,7 @@
 
 mod handover;
 mod job;
+mod scope;
 mod slots;
 mod stage;
 mod task;
@@ -14,6 +15,7 @@ pub use handover::Rows;
 pub(crate) use handover::pull;
 pub use job::Canceller;
 pub(crate) use job::Job;
+pub(crate) use scope::Scope;
 pub(crate) use slots::Slots;
 pub use task::Task;
 

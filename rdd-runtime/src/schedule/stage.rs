@@ -57,7 +57,7 @@ impl<'s> Stage<'s> {
     }
 
     pub fn run_here<R>(self, work: impl FnOnce(&Task) -> Result<R>) -> Result<R> {
-        let (task, started) = (Task::new(self.job.stopped.clone(), self.scratch.clone()), Instant::now());
+        let (task, started) = (Task::new(self.job.stopped.clone(), self.scratch.clone(), self.site), Instant::now());
         let outcome = task.run(work);
         *lock(&self.progress) =
             Progress { tally: task.tally(), times: vec![(0, started.elapsed())], ..Default::default() };
@@ -109,7 +109,7 @@ impl<'s> Stage<'s> {
         let started = Instant::now();
         let mut retries = 0;
         let outcome = loop {
-            let task = Task::new(self.job.stopped.clone(), self.scratch.clone());
+            let task = Task::new(self.job.stopped.clone(), self.scratch.clone(), self.site);
             match task.run(|task| (self.work)(task, partition)) {
                 Err(_) if retries < self.job.cx.0.settings.retries && self.job.poll().is_ok() => retries += 1,
                 outcome => break outcome.map(|()| task.tally()),

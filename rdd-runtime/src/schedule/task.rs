@@ -15,6 +15,8 @@ pub struct Task {
     pub(super) stopped: Arc<AtomicBool>,
     /// Set when the task that this one feeds wants no more rows, and so on down the chain.
     pub(super) abandoned: Vec<Arc<AtomicBool>>,
+    /// The innermost operator that has begun on this task.
+    pub(super) operator: Cell<Site>,
     blame: RefCell<Blame>,
     tally: Cell<Tally>,
 }
@@ -43,8 +45,9 @@ impl AddAssign for Tally {
 }
 
 impl Task {
-    pub(super) fn new(stopped: Arc<AtomicBool>, scratch: Scratch) -> Self {
-        Self { scratch, stopped, abandoned: Vec::new(), blame: RefCell::default(), tally: Cell::default() }
+    pub(super) fn new(stopped: Arc<AtomicBool>, scratch: Scratch, operator: Site) -> Self {
+        let operator = Cell::new(operator);
+        Self { scratch, stopped, operator, abandoned: Vec::new(), blame: RefCell::default(), tally: Cell::default() }
     }
 
     /// Runs `work`, and gives its error or panic the place that the guards noted.

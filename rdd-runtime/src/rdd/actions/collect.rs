@@ -106,7 +106,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
                     self.compute(task, partition, downstream).map_err(|error| error.in_partition(partition))
                 })
             };
-            job.task_here(site, |task| pull(task, produce, |rows| Ok(f(rows))))
+            job.task_here(site, |task| pull(task, &produce, |rows| Ok(f(rows))))
         })
     }
 }
@@ -145,7 +145,7 @@ impl<K: Key, V: Data> Rdd<'_, (K, V)> {
         Job::run(self.context(), site, |job| {
             let layout = self.plan.prepare(job)?;
             let home = layout.placement.as_ref().map(|placement| placement.partition_of(key)).transpose()?;
-            let found = job.stage(site, layout.partitions, |task, partition| {
+            let found = job.stage(site, layout.partitions, &|task, partition| {
                 let mut values = Vec::new();
                 if home.is_none_or(|home| home == partition) {
                     self.each_row(task, partition, |row| Ok(values.extend((row.0 == *key).then_some(row.1))))?;

@@ -6,7 +6,7 @@ use crate::error::Site;
 use crate::fusion::shape::Owns;
 use crate::fusion::{Loop, Push, Sink, attempt};
 use crate::observe::Ledger;
-use crate::schedule::Job;
+use crate::schedule::{Job, Scope, Task};
 use crate::{BoxError, Rdd, Result, Rows};
 
 impl<'a, T: 'a> Rdd<'a, T> {
@@ -78,7 +78,11 @@ impl<'a, T: 'a> Rdd<'a, T> {
         let ledger = Ledger::default();
         Job::run(self.context(), site, |job| {
             let partitions = self.plan.prepare(job)?.partitions;
-            job.stage(site, partitions, |task, index| ledger.count(index, |_| self.pull(task, index, &f))).map(drop)
+            let work = |task: &Task, partition| {
+                let scope = Scope::enter(task, site);
+                self.pull(task, partition, &f).inspect(|()| scope.settle(&ledger, partition, None))
+            };
+            job.stage(site, partitions, &work).map(drop)
         })
     }
 }

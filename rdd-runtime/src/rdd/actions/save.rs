@@ -124,7 +124,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
         Job::run(self.context(), site, |job| {
             let schema = parquet_schema::<T>()?;
             let staging = Staging::new(output, "parquet")?;
-            let parts = job.stage(site, rows.plan.prepare(job)?.partitions, |task, partition| {
+            let parts = job.stage(site, rows.plan.prepare(job)?.partitions, &|task, partition| {
                 let mut part = ParquetPart::new(&staging, partition, &schema, task.scratch.shares().combiner)?;
                 rows.each_row(task, partition, |row| part.push(&row))?;
                 part.finish()

@@ -8,8 +8,8 @@ use crate::fusion::Loop;
 use crate::shuffle::Aggregator;
 use crate::{Rdd, Result};
 
-/// What [`Rdd::stats`] found. With no rows, the count and the sum are zero, the minimum and the
-/// maximum are infinite, and the others are NaN. A NaN among the rows makes all but the count NaN.
+/// What [`Rdd::stats`] found. With no rows, as in Spark, the count, the sum and the mean are zero,
+/// the extremes are infinite, and the variances are NaN. A NaN among the rows makes all but the count NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[doc(alias = "StatCounter")]
 pub struct Stats {
@@ -29,7 +29,7 @@ pub struct Stats {
 
 impl Stats {
     const OF_NOTHING: Self =
-        Self { count: 0, sum: 0.0, mean: f64::NAN, min: f64::INFINITY, max: f64::NEG_INFINITY, squares: f64::NAN };
+        Self { count: 0, sum: 0.0, mean: 0.0, min: f64::INFINITY, max: f64::NEG_INFINITY, squares: f64::NAN };
 
     /// The variance of the rows as a population.
     pub fn variance(&self) -> f64 {

@@ -125,7 +125,7 @@ fn scatter<O: Order>(job: &Job, site: Site, sample: &Sample, input: Vec<Blocks>,
         input.into_iter().flat_map(|blocks| blocks.runs).map(|run| Some(run).into()).collect();
     let tasks = shares.slots.min(size.div_ceil(RANGE_BYTES) as usize).min(runs.len());
     let counts = Mutex::new(vec![0; ranges.len()]);
-    let writers = job.stage(site, tasks, |task, index| {
+    let writers = job.stage(site, tasks, &|task, index| {
         let mut router = ranges.router::<O>(Writer::new(&task.scratch, ranges.len()))?;
         let mut window = Window::default();
         for run in &runs[index * runs.len() / tasks..(index + 1) * runs.len() / tasks] {

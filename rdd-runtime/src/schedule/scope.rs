@@ -1,0 +1,46 @@
+//! One operator's work on one partition, as far as blame, counters and the stack are concerned.
+//!
+//! Rows are pushed, so the code of the operator that reads them runs inside this one's. Nothing here
+//! is generic, which keeps users' builds quick.
+
+use super::Task;
+use crate::error::{Site, catch};
+use crate::observe::{Frame, Ledger};
+use crate::plan::grow_stack;
+use crate::{Error, ErrorKind, Result};
+
+pub(crate) struct Scope<'t> {
+    task: &'t Task,
+    site: Site,
+    reader: Site,
+    frame: Frame,
+}
+
+impl<'t> Scope<'t> {
+    pub fn enter(task: &'t Task, site: Site) -> Self {
+        Self { task, site, reader: task.operator.replace(site), frame: Frame::enter() }
+    }
+
+    /// Runs the operator's own code.
+    pub fn run(&self, compute: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        grow_stack(|| catch(|| self.task.guard(&self.site).over(compute)))
+    }
+
+    /// Runs the code of the operator that reads this one's rows.
+    pub fn run_reader(&self, read: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        self.frame.outside(|| grow_stack(|| self.task.sink_guard(&self.reader).over(read)))
+    }
+
+    /// Counts what the operator's closures have added, unless it has failed.
+    pub fn settle(&self, ledger: &Ledger, partition: usize, error: Option<&Error>) {
+        if error.is_none_or(|error| error.kind() == ErrorKind::Enough) {
+            ledger.settle(partition, &self.frame);
+        }
+    }
+}
+
+impl Drop for Scope<'_> {
+    fn drop(&mut self) {
+        self.task.operator.set(self.reader);
+    }
+}
