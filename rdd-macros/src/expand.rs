@@ -4,7 +4,7 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 
-use crate::operators::{Input, Keys, Kind, Takes, Twin};
+use crate::operators::{Form, Input, Keys, Kind, Takes, Twin};
 use crate::parse::{Call, Chain};
 use crate::plan::{End, Loop, Part};
 use crate::shape::shape_of;
@@ -34,7 +34,10 @@ fn expand_loop(private: &TokenStream, fused: &Loop) -> TokenStream {
     let calls: Vec<&Call> = fused.steps.iter().copied().chain(last).collect();
     let step = |index: usize| {
         let operator = calls[index].operator.expect("a loop has only known operators");
-        Step { private, call: calls[index], operator, index, later: &calls[index + 1..] }
+        let expands =
+            |call: &&&Call| call.operator.is_some_and(|above| matches!(above.kind, Kind::RowWise(Form::Each, _)));
+        let expansions_above = calls[..index].iter().filter(expands).count();
+        Step { private, call: calls[index], operator, index, expansions_above, later: &calls[index + 1..] }
     };
     let span_of = |call: Option<&Call>| call.map_or(Span::call_site(), |call| call.syntax.method.span());
     let (first, span) = (span_of(calls.first().copied()), span_of(calls.last().copied().or(fused.source)));

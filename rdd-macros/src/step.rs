@@ -34,6 +34,8 @@ pub struct Step<'s> {
     pub operator: &'static Operator,
     /// Its place in the loop.
     pub index: usize,
+    /// How many operators above it make any number of rows of one.
+    pub expansions_above: usize,
     /// The calls whose closures will be written inside this one's scope.
     pub later: &'s [&'s Call],
 }
@@ -159,6 +161,8 @@ impl Step<'_> {
         let Kind::RowWise(form, _) = self.operator.kind else { unreachable!("only row-wise operators are steps") };
         let rekey = (name == "flat_map_values")
             .then(|| quote_spanned!(span=> let #row = (::core::clone::Clone::clone(&#key), #row);));
+        // Short expansions never pause, so a deep nest of them could run on for very long.
+        let pause = (self.expansions_above >= 2).then(|| quote!(#out.pause()?;));
         let (private, at) = (private.clone(), made_at.span());
         Box::new(move |below| match form {
             Form::Map => quote!(#head let #row = #result; #guard.done(); #below),
@@ -169,7 +173,7 @@ impl Step<'_> {
             // The iterator may run the closure's code late, so the guard stays until it ends.
             Form::Each => {
                 let rows = quote_spanned!(at=> #private::numbered(#result));
-                quote!(#head for (#index, #row) in #rows { #rekey #below #out.expanded(#index)?; } #guard.done();)
+                quote!(#head #pause for (#index, #row) in #rows { #rekey #below #out.expanded(#index)?; } #guard.done();)
             }
         })
     }

@@ -81,7 +81,6 @@ impl<'a, Src: Source + 'a> Feed<'a, Src> {
         })
     }
 
-
     fn reader<'t>(&'t self, task: &'t Task, partition: usize) -> Result<Reader<'t, Src>> {
         Ok(Reader { source: &self.source, task, partition, partitions: self.plan.layout()?.partitions })
     }

@@ -13,7 +13,8 @@ pub trait Sink {
     /// when it fails is not the guilty one.
     const BUFFERS: bool = false;
 
-    /// Called every so often. Rows that someone is waiting for must be passed on.
+    /// Called every so often, and well before 2³² rows. Rows that someone is waiting for must be
+    /// passed on.
     #[inline(always)]
     fn pause(&mut self) -> Result<()> {
         Ok(())

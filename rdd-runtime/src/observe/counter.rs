@@ -12,7 +12,6 @@ use std::sync::{Arc, Mutex};
 
 use crate::store::lock;
 
-
 /// A count that closures add to. See [`RddContext::counter`](crate::RddContext::counter).
 #[derive(Clone)]
 pub struct Counter(Arc<Count>);

@@ -89,7 +89,11 @@ pub(crate) fn pull<T: Send, R>(
 type Produce<'p, T> = &'p (dyn Fn(&Task, Downstream<'_, T>) -> Result<()> + Sync);
 
 /// The part of [`pull`] that is compiled once for each type of row.
-fn pull_once<T: Send>(task: &Task, produce: Produce<'_, T>, consume: &mut dyn FnMut(Rows<T>) -> Result<()>) -> Result<()> {
+fn pull_once<T: Send>(
+    task: &Task,
+    produce: Produce<'_, T>,
+    consume: &mut dyn FnMut(Rows<T>) -> Result<()>,
+) -> Result<()> {
     let (sender, parcels) = bounded(PARCELS_IN_FLIGHT);
     let (listening, hung_up) = bounded(0);
     let reader = Reader { abandoned: Arc::default(), _listening: listening };
@@ -125,12 +129,7 @@ impl Drop for Reader {
     }
 }
 
-fn feed<T>(
-    task: &Task,
-    produce: Produce<'_, T>,
-    parcels: &Sender<Parcel<T>>,
-    hung_up: &Receiver<()>,
-) {
+fn feed<T>(task: &Task, produce: Produce<'_, T>, parcels: &Sender<Parcel<T>>, hung_up: &Receiver<()>) {
     let send = |parcel| {
         select_biased! {
             send(parcels, parcel) -> sent => sent.map_err(|_| Error::enough()),

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::bypass::Bypass;
 use super::folding::Folding;
 use super::key::Short;
+use super::partitioner::fast_hash;
 use super::{Probe, Scatter};
 use crate::schedule::Task;
 use crate::store::{Blocks, Working};
@@ -25,15 +27,14 @@ pub trait Aggregator<V> {
 }
 
 const FIRST_TRIAL: usize = 1 << 14;
-/// A table that got few hits is bypassed for this many rows per key that it held.
-const BYPASS_FACTOR: usize = 32;
+
 const BATCH: usize = 256;
 
 /// Folds one task's pairs by key before they are scattered.
 ///
 /// The table grows only while at least half of the rows hit it. Otherwise rows go straight to the
-/// shuffle, whose small buckets are faster than a table that misses the cache. Now and then a
-/// larger table is tried again.
+/// shuffle, whose small buckets are faster than a table that misses the cache, until a
+/// [`Bypass`] finds that keys repeat enough.
 pub struct Combiner<K, V, G, A> {
     aggregator: Arc<G>,
     scatter: Scatter<K>,
@@ -42,19 +43,19 @@ pub struct Combiner<K, V, G, A> {
     /// Short keys are looked up in a loop of their own, where their cache misses overlap.
     batch: Vec<(Short, V)>,
     trial: Trial,
+    bypass: Option<Bypass>,
     limit: usize,
     memory: Working,
 }
 
 #[derive(Default)]
 struct Trial {
-    /// Rows that have met the tables, or will have passed them by when `bypass` is over.
     rows: usize,
-    rows_at_start: usize,
     keys_at_start: usize,
     /// The trial ends when the tables have this many keys.
     keys_at_end: usize,
-    bypass: usize,
+    /// The bypass has found that a table of this many keys pays.
+    keys_granted: usize,
 }
 
 impl<K: Key, V: Serialize, G: Aggregator<V, Acc = A>, A: Data> Combiner<K, V, G, A> {
@@ -66,6 +67,7 @@ impl<K: Key, V: Serialize, G: Aggregator<V, Acc = A>, A: Data> Combiner<K, V, G,
             short_keys: Folding::new(),
             batch: Vec::new(),
             trial: Trial { keys_at_end: FIRST_TRIAL, ..Trial::default() },
+            bypass: None,
             limit: task.scratch.shares().combiner,
             memory: task.scratch.working(),
         }
@@ -73,9 +75,12 @@ impl<K: Key, V: Serialize, G: Aggregator<V, Acc = A>, A: Data> Combiner<K, V, G,
 
     #[inline(always)]
     pub(crate) fn add(&mut self, key: impl Probe<K> + Serialize, value: V) -> Result<()> {
-        if self.trial.bypass > 0 {
-            self.trial.bypass -= 1;
-            return self.scatter.add(&key, &self.aggregator.start(value));
+        if let Some(bypass) = &mut self.bypass {
+            let hash = fast_hash(&key);
+            if let Some(keys) = bypass.note(hash) {
+                (self.bypass, self.trial.keys_granted) = (None, keys);
+            }
+            return self.scatter.add_hashed(hash, &key, &self.aggregator.start(value));
         }
         if let Some(short) = Short::of::<K>(&key) {
             self.batch.push((short, value));
@@ -107,6 +112,9 @@ impl<K: Key, V: Serialize, G: Aggregator<V, Acc = A>, A: Data> Combiner<K, V, G,
     fn fold_short_keys(&mut self) {
         let (keys, aggregator) = (&mut self.short_keys, &*self.aggregator);
         self.trial.rows += self.batch.len();
+        if keys.table.len() > FIRST_TRIAL {
+            self.batch.iter().for_each(|(key, _)| keys.table.prefetch(keys.table.hash(key)));
+        }
         for (key, value) in self.batch.drain(..) {
             let hash = keys.table.hash(&key);
             if let Some(value) = keys.fold(hash, |known| *known == key, value, |acc, value| aggregator.add(acc, value))
@@ -126,17 +134,16 @@ impl<K: Key, V: Serialize, G: Aggregator<V, Acc = A>, A: Data> Combiner<K, V, G,
 
     #[cold]
     fn end_trial(&mut self, keys: usize, full: bool) -> Result<()> {
-        let Trial { rows, rows_at_start, keys_at_start, .. } = self.trial;
-        let pays = rows - rows_at_start >= 2 * (keys - keys_at_start);
-        if !full && (pays || keys * BYPASS_FACTOR < rows) {
-            self.trial = Trial { rows, rows_at_start: rows, keys_at_start: keys, keys_at_end: 2 * keys, bypass: 0 };
+        let Trial { rows, keys_at_start, keys_granted, .. } = self.trial;
+        let pays = rows >= 2 * (keys - keys_at_start);
+        if !full && (pays || keys < keys_granted) {
+            self.trial = Trial { rows: 0, keys_at_start: keys, keys_at_end: 2 * keys, keys_granted };
             return Ok(());
         }
-        self.flush()?;
-        let bypass = if pays { 0 } else { keys * BYPASS_FACTOR };
-        let rows = self.trial.rows + bypass;
-        self.trial = Trial { rows, rows_at_start: rows, keys_at_start: 0, keys_at_end: self.trial.keys_at_end, bypass };
-        Ok(())
+        let bytes_per_key = (self.keys.memory() + self.short_keys.memory()) / keys.max(1);
+        self.bypass = (!pays).then(|| Bypass::new(self.limit / bytes_per_key.max(1)));
+        self.trial = Trial { keys_at_end: if pays { keys } else { 0 }.max(FIRST_TRIAL), ..Trial::default() };
+        self.flush()
     }
 
     fn flush(&mut self) -> Result<()> {

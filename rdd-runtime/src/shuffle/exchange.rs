@@ -78,7 +78,16 @@ impl<K: 'static> Scatter<K> {
     /// `key` must hash and serialize exactly as the `K` that it stands for.
     #[inline(always)]
     pub(crate) fn add(&mut self, key: &(impl Hash + Serialize), value: &impl Serialize) -> Result<()> {
-        let hash = fast_hash(key);
+        self.add_hashed(fast_hash(key), key, value)
+    }
+
+    #[inline(always)]
+    pub(super) fn add_hashed(
+        &mut self,
+        hash: u64,
+        key: &(impl Hash + Serialize),
+        value: &impl Serialize,
+    ) -> Result<()> {
         let partition = match &self.placement {
             Some(placement) => placement.partition::<K>(key, hash, &mut self.buffer)?,
             None => 0,

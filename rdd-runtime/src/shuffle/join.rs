@@ -29,7 +29,14 @@ pub(crate) fn join<K: Key, V: Data, W: Data>(
     mut emit: impl FnMut(K, Option<V>, Option<W>, usize) -> Result<()>,
 ) -> Result<()> {
     if right.rows.rows() <= left.rows.rows() {
-        build_and_probe(task, right, left, partition, |key, w, v, size| emit(key, v, w, size))
+        build_and_probe(
+            task,
+            right,
+            left,
+            partition,
+            #[inline(always)]
+            |key, w, v, size| emit(key, v, w, size),
+        )
     } else {
         build_and_probe(task, left, right, partition, emit)
     }
@@ -45,25 +52,42 @@ fn build_and_probe<K: Key, B: Data, P: Data>(
     let mut groups = Groups::<K, 1>::new(task);
     let mut window = Window::default();
     // Each row is decoded afresh for each pair, so neither keys nor values need be `Clone`.
-    let mut emit = |key: &[u8], built: Option<&mut Decoder<'_>>, probed: Option<&[u8]>| {
-        let before = built.as_ref().map_or(0, |values| values.rest().len());
-        let (built, after) = match built {
-            Some(values) => (Some(values.read()?), values.rest().len()),
-            None => (None, 0),
-        };
-        let size = key.len() + before - after + probed.map_or(0, <[u8]>::len);
-        let probed = probed.map(|value| Decoder::new(value).read()).transpose()?;
-        emit(Decoder::new(key).read()?, built, probed, size)
-    };
+    let mut emit = inlined(
+        #[inline(always)]
+        |key: &[u8], built: Option<&mut Decoder<'_>>, probed: Option<&[u8]>| {
+            let before = built.as_ref().map_or(0, |values| values.rest().len());
+            let (built, after) = match built {
+                Some(values) => (Some(values.read()?), values.rest().len()),
+                None => (None, 0),
+            };
+            let size = key.len() + before - after + probed.map_or(0, <[u8]>::len);
+            let probed = probed.map(|value| Decoder::new(value).read()).transpose()?;
+            emit(Decoder::new(key).read()?, built, probed, size)
+        },
+    );
 
     for_each_pass(task, &[build.rows, probe.rows], partition, &mut |pass| {
-        look_up(pass, &mut groups, |key, value, found| match found {
-            Some((arena, span)) => {
-                arena.read(span, &mut window, |values| each_value(values, |built| emit(key, Some(built), Some(value))))
-            }
-            None if probe.outer => emit(key, None, Some(value)),
-            None => Ok(()),
-        })?;
+        look_up(
+            pass,
+            &mut groups,
+            #[inline(always)]
+            |key, value, found| match found {
+                Some((arena, span)) => arena.read(
+                    span,
+                    &mut window,
+                    #[inline(always)]
+                    |values| {
+                        each_value(
+                            values,
+                            #[inline(always)]
+                            |built| emit(key, Some(built), Some(value)),
+                        )
+                    },
+                ),
+                None if probe.outer => emit(key, None, Some(value)),
+                None => Ok(()),
+            },
+        )?;
 
         let mut encoded = Vec::new();
         for (key, entry) in groups.table.drain().take_while(|_| build.outer).filter(|(_, entry)| !entry.matched) {
@@ -127,6 +151,11 @@ fn look_up<K: Key>(
         }
         Ok(())
     })
+}
+
+/// Lets a closure have an attribute, which only an argument may.
+fn inlined<F>(closure: F) -> F {
+    closure
 }
 
 /// `read` must take one value each time.

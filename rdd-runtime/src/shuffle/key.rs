@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::hash::{Hash, Hasher};
+use std::hint::select_unpredictable;
 
 use serde::{Serialize, Serializer};
 
@@ -90,21 +91,21 @@ impl Short {
 
     #[inline(always)]
     fn pack(text: &[u8]) -> Option<Self> {
-        // Two overlapping loads cover any length, with no loop and no call.
         let len = text.len();
-        let (low, high) = if let (Some(first), Some(last)) = (text.first_chunk(), text.last_chunk()) {
-            if len > 15 {
-                return None;
-            }
-            (u64::from_le_bytes(*first), u64::from_le_bytes(*last) >> 8 >> (8 * (15 - len)))
-        } else if let (Some(first), Some(last)) = (text.first_chunk(), text.last_chunk()) {
-            (u64::from(u32::from_le_bytes(*first)) | u64::from(u32::from_le_bytes(*last)) << (8 * (len - 4)), 0)
-        } else if len > 0 {
-            let byte = |index: usize| u64::from(text[index]) << (8 * index);
-            (byte(0) | byte(len / 2) | byte(len - 1), 0)
-        } else {
-            (0, 0)
-        };
+        if len > 15 {
+            return None;
+        }
+        // Overlapping loads of three widths cover any length. One that is too wide for the text reads
+        // zeros instead, since a branch on the length of a word cannot be predicted.
+        let at_least =
+            |least: usize, most: usize| select_unpredictable(len >= least, &text[..len.min(most)], &[0; 8][..least]);
+        let (bytes, halves, words) = (at_least(1, 3), at_least(4, 8), at_least(8, 15));
+        let byte = |at: usize| u64::from(bytes[at]) << (8 * at);
+        let half = |at: usize| Some(u64::from(u32::from_le_bytes(*halves[at..].first_chunk()?)) << (8 * at));
+        let word = |at: usize| words[at..].first_chunk().copied().map(u64::from_le_bytes);
+        let low =
+            byte(0) | byte(bytes.len() / 2) | byte(bytes.len() - 1) | half(0)? | half(halves.len() - 4)? | word(0)?;
+        let high = word(words.len() - 8)? >> 8 >> (8 * (15 - words.len()));
         Some(Self(low, high | (len as u64) << 56))
     }
 

@@ -7,6 +7,7 @@
 //! never moved twice, and even a constant `Hash` ends. This module knows nothing of operators.
 
 mod arena;
+mod bypass;
 mod combine;
 mod exchange;
 mod folding;

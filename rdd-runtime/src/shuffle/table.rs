@@ -7,16 +7,19 @@ use hashbrown::HashTable;
 use serde::Serialize;
 
 use crate::store::codec::heap_bytes;
+use crate::store::prefetch;
 
 pub(super) struct Table<K, A> {
     entries: HashTable<(K, A)>,
     hasher: FixedState,
     key_heap: usize,
+    /// The address of the entry with the index zero, for prefetching.
+    first_entry: usize,
 }
 
 impl<K: Hash + Serialize, A> Table<K, A> {
     pub fn new() -> Self {
-        Self { entries: HashTable::new(), hasher: FixedState::with_seed(1), key_heap: 0 }
+        Self { entries: HashTable::new(), hasher: FixedState::with_seed(1), key_heap: 0, first_entry: 0 }
     }
 
     /// Changes the hash of an empty table. With the old one, all keys of an overflow bucket would
@@ -35,11 +38,24 @@ impl<K: Hash + Serialize, A> Table<K, A> {
         self.entries.find_mut(hash, |(key, _)| is(key)).map(|(_, value)| value)
     }
 
+    /// Starts loading the two entries where a key with `hash` most likely is.
+    #[inline(always)]
+    pub fn prefetch(&self, hash: u64) {
+        // hashbrown keeps entries in falling order of address, and starts a search at the low bits of
+        // the hash. If that changes, this is slower but no less right.
+        let home =
+            self.first_entry.wrapping_sub(size_of::<(K, A)>() * (hash as usize & (self.entries.num_buckets() - 1)));
+        prefetch(std::ptr::without_provenance::<u8>(home.wrapping_add(size_of::<(K, A)>() - 1)));
+        prefetch(std::ptr::without_provenance::<u8>(home.wrapping_sub(size_of::<(K, A)>())));
+    }
+
     /// Adds a key that is not in the table.
     #[inline]
     pub fn insert(&mut self, hash: u64, key: K, value: A) -> &mut A {
         self.key_heap += heap_bytes(&key);
-        &mut self.entries.insert_unique(hash, (key, value), |(key, _)| self.hasher.hash_one(key)).into_mut().1
+        let entry = self.entries.insert_unique(hash, (key, value), |(key, _)| self.hasher.hash_one(key));
+        self.first_entry = std::ptr::from_ref(entry.get()).wrapping_add(entry.bucket_index()).addr();
+        &mut entry.into_mut().1
     }
 
     pub fn len(&self) -> usize {
@@ -69,7 +85,7 @@ impl<K: Hash + Serialize, A> Table<K, A> {
     /// Takes out, with their hashes, the entries for which `keep` is false. It gets each value and
     /// the memory of its entry.
     pub fn evict(&mut self, mut keep: impl FnMut(&mut A, usize) -> bool) -> impl Iterator<Item = (u64, K, A)> {
-        let Self { entries, hasher, key_heap } = self;
+        let Self { entries, hasher, key_heap, .. } = self;
         let leaves = move |(key, value): &mut (K, A)| {
             let heap = heap_bytes(key);
             let stays = keep(value, size_of::<(K, A)>() * 4 + heap);

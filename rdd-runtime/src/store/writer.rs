@@ -4,7 +4,7 @@ use std::mem;
 
 use super::run::Sealed;
 use super::spiller::Spilling;
-use super::{Anchor, Blocks, Run, Scratch, Working};
+use super::{Anchor, Blocks, Run, Scratch, Working, prefetch};
 use crate::Result;
 
 /// Each bucket gathers rows in a buffer that stays in the cache. When the buffers add up to a slab,
@@ -54,6 +54,7 @@ impl Writer {
     pub fn push(&mut self, bucket: usize, encode: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Result<()> {
         let buffer = &mut self.buckets[bucket];
         let start = buffer.len();
+        prefetch(buffer.as_ptr().wrapping_add(start + 96));
         encode(buffer)?;
         self.buffered += buffer.len() - start;
         self.rows += 1;

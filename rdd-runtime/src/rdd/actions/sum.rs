@@ -1,6 +1,9 @@
 //! Adding numbers.
 
+use std::marker::PhantomData;
+
 use ordered_float::OrderedFloat;
+use serde::{Deserialize, Serialize};
 
 use crate::fusion::shape::Owns;
 use crate::fusion::{Loop, Push, Sink};
@@ -13,42 +16,115 @@ use crate::{Data, Error, ErrorKind, Rdd, Result};
     note = "`map` the rows to numbers first, or use `fold`"
 )]
 pub trait Number: Data + Copy {
-    /// A running sum, which no rows can overflow.
+    /// A running sum.
     #[doc(hidden)]
-    type Total: Data + Copy + Default;
-
-    #[doc(hidden)]
-    fn total(self) -> Self::Total;
-
-    #[doc(hidden)]
-    fn add(a: Self::Total, b: Self::Total) -> Self::Total;
-
-    #[doc(hidden)]
-    fn from_total(total: Self::Total) -> Option<Self>;
+    type Total: Total<Self>;
 
     #[doc(hidden)]
     fn to_f64(self) -> f64;
 }
 
+pub trait Total<T>: Data + Default {
+    fn add(&mut self, row: T);
+
+    /// Must be called before 2³² rows have been added since the last time.
+    #[inline(always)]
+    fn carry(&mut self) {}
+
+    fn merge(self, later: Self) -> Self;
+
+    /// Returns `None` if the sum does not fit.
+    fn finish(self) -> Option<T>;
+}
+
+/// The sum of integers of up to 64 bits. Their halves are added apart, so that no row needs a check
+/// for overflow, and the loop can be vectorised.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Halves {
+    low: u64,
+    high: i64,
+    carried: i128,
+}
+
+impl<T: Copy + TryFrom<i128> + TryInto<i128>> Total<T> for Halves {
+    #[inline(always)]
+    fn add(&mut self, row: T) {
+        let row: i128 = row.try_into().unwrap_or_default();
+        self.low += u64::from(row as u32);
+        self.high += (row >> 32) as i64;
+    }
+
+    #[inline(always)]
+    fn carry(&mut self) {
+        *self = Self { low: 0, high: 0, carried: self.sum() };
+    }
+
+    fn merge(self, later: Self) -> Self {
+        Self { low: 0, high: 0, carried: self.sum() + later.sum() }
+    }
+
+    fn finish(self) -> Option<T> {
+        self.sum().try_into().ok()
+    }
+}
+
+impl Halves {
+    #[inline(always)]
+    fn sum(&self) -> i128 {
+        self.carried + (i128::from(self.high) << 32) + i128::from(self.low)
+    }
+}
+
+/// The sum of integers of 128 bits: what is left after wrapping around, and how often it has.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Wrapped<T>(T, i64);
+
+/// The sum of floats, in order.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Floats<T>(T);
+
+impl<T: Data + Copy + Default + std::ops::Add<Output = T>> Total<T> for Floats<T> {
+    #[inline(always)]
+    fn add(&mut self, row: T) {
+        self.0 = self.0 + row;
+    }
+
+    fn merge(self, later: Self) -> Self {
+        Self(self.0 + later.0)
+    }
+
+    fn finish(self) -> Option<T> {
+        Some(self.0)
+    }
+}
+
+macro_rules! wrapped {
+    ($($type:ty),*) => {$(
+        impl Total<$type> for Wrapped<$type> {
+            #[inline(always)]
+            fn add(&mut self, row: $type) {
+                let (sum, wrapped) = self.0.overflowing_add(row);
+                *self = Self(sum, self.1 + i64::from(wrapped) * if row > 0 { 1 } else { -1 });
+            }
+
+            fn merge(mut self, later: Self) -> Self {
+                self.add(later.0);
+                Self(self.0, self.1 + later.1)
+            }
+
+            fn finish(self) -> Option<$type> {
+                (self.1 == 0).then_some(self.0)
+            }
+        }
+    )*};
+}
+
+wrapped!(u128, i128);
+
 macro_rules! numbers {
-    ($($($type:ty),+ => $total:ty: |$n:ident| $widen:expr, $add:expr, $narrow:expr, $float:expr;)*) => {$($(
+    ($($($type:ty),+ => $total:ty, |$n:ident| $float:expr;)*) => {$($(
         impl Number for $type {
             type Total = $total;
-
-            #[inline(always)]
-            fn total(self) -> $total {
-                let $n = self;
-                $widen
-            }
-
-            #[inline(always)]
-            fn add(a: $total, b: $total) -> $total {
-                $add(a, b)
-            }
-
-            fn from_total($n: $total) -> Option<Self> {
-                $narrow
-            }
 
             #[inline(always)]
             fn to_f64(self) -> f64 {
@@ -60,20 +136,10 @@ macro_rules! numbers {
 }
 
 numbers! {
-    u8, u16, u32, u64, usize, i8, i16, i32, i64, isize => i128:
-        |n| n as i128, i128::wrapping_add, n.try_into().ok(), n as f64;
-    u128 => (u128, i64): |n| (n, 0), add_wide, (n.1 == 0).then_some(n.0), n as f64;
-    i128 => (u128, i64):
-        |n| (n as u128, (n >> 127) as i64), add_wide, (n.1 == (n.0 as i128 >> 127) as i64).then_some(n.0 as i128), n as f64;
-    f32, f64 => Self: |n| n, std::ops::Add::add, Some(n), n.into();
-    OrderedFloat<f32>, OrderedFloat<f64> => Self: |n| n, std::ops::Add::add, Some(n), n.0.into();
-}
-
-/// Adds numbers of 192 bits, each given as its low and its high part.
-#[inline(always)]
-fn add_wide(a: (u128, i64), b: (u128, i64)) -> (u128, i64) {
-    let (low, carry) = a.0.overflowing_add(b.0);
-    (low, a.1 + b.1 + i64::from(carry))
+    u8, u16, u32, u64, usize, i8, i16, i32, i64, isize => Halves, |n| n as f64;
+    u128, i128 => Wrapped<Self>, |n| n as f64;
+    f32, f64 => Floats<Self>, |n| n.into();
+    OrderedFloat<f32>, OrderedFloat<f64> => Floats<Self>, |n| n.0.into();
 }
 
 impl<T: Number> Rdd<'_, T> {
@@ -96,17 +162,17 @@ impl<T: Number> Rdd<'_, T> {
     }
 }
 
-impl<T, W> Loop<'_, T, Sum<W>> {
+impl<T, W> Loop<'_, T, Sum<T, W>> {
     pub fn sum(self) -> Result<T>
     where
         T: Number<Total = W>,
-        W: Data + Default,
+        W: Total<T>,
     {
         self.action(
-            || Sum(W::default()),
+            || Sum(W::default(), PhantomData),
             |sink| sink.0,
             |totals| {
-                T::from_total(totals.into_iter().fold(W::default(), T::add)).ok_or_else(|| {
+                totals.into_iter().fold(W::default(), W::merge).finish().ok_or_else(|| {
                     let message = format!(
                         "the sum does not fit in `{}`; map the rows to a wider type",
                         std::any::type_name::<T>()
@@ -118,14 +184,20 @@ impl<T, W> Loop<'_, T, Sum<W>> {
     }
 }
 
-pub struct Sum<W>(W);
+pub struct Sum<T, W>(W, PhantomData<fn(T)>);
 
-impl<W> Sink for Sum<W> {}
+impl<T, W: Total<T>> Sink for Sum<T, W> {
+    #[inline(always)]
+    fn pause(&mut self) -> Result<()> {
+        self.0.carry();
+        Ok(())
+    }
+}
 
-impl<Sh: Owns<R, Owned: Number<Total = W>>, R, W: Copy> Push<Sh, R> for Sum<W> {
+impl<Sh: Owns<R>, R, W: Total<Sh::Owned>> Push<Sh, R> for Sum<Sh::Owned, W> {
     #[inline(always)]
     fn push(&mut self, row: R) -> Result<()> {
-        self.0 = <Sh::Owned>::add(self.0, Sh::own(row).total());
+        self.0.add(Sh::own(row));
         Ok(())
     }
 }
