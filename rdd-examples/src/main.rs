@@ -1,7 +1,14 @@
 //! Example jobs, a file for each.
 
+mod dedup;
+mod flights;
+mod input;
+mod kmeans;
+mod pagerank;
+mod sessions;
 mod settings;
 mod stress;
+mod tfidf;
 mod tour;
 mod wordcount;
 mod yardstick;
@@ -30,6 +37,12 @@ enum Example {
     /// Thirteen lessons on the operators, each with its code and its result
     Tour,
     Wordcount(wordcount::Args),
+    Flights(flights::Args),
+    Sessions(sessions::Args),
+    Tfidf(tfidf::Args),
+    Pagerank(pagerank::Args),
+    Kmeans(kmeans::Args),
+    Dedup(dedup::Args),
     Yardstick(yardstick::Args),
     Stress(stress::Args),
 }
@@ -54,6 +67,12 @@ fn run(Cli { example, settings }: Cli) -> Result {
     match example {
         Example::Tour => tour::run(&settings, out)?,
         Example::Wordcount(args) => wordcount::run(&cx()?, args, out)?,
+        Example::Flights(args) => flights::run(&cx()?, args, out)?,
+        Example::Sessions(args) => sessions::run(&cx()?, args, out)?,
+        Example::Tfidf(args) => tfidf::run(&cx()?, args, out)?,
+        Example::Pagerank(args) => pagerank::run(&cx()?, args, out)?,
+        Example::Kmeans(args) => kmeans::run(&cx()?, args, out)?,
+        Example::Dedup(args) => dedup::run(&cx()?, args, out)?,
         Example::Yardstick(args) => yardstick::run(&cx()?, args, out)?,
         Example::Stress(args) => stress::run(&settings, args, out)?,
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use rdd_runtime::prelude::*;
 
-const SAMPLE: &str = include_str!("../data/sample.txt");
+use crate::input::Input;
 
 /// Counts words, split on whitespace, and prints `COUNT<TAB>WORD` with the most frequent first
 #[derive(clap::Args)]
@@ -21,30 +21,24 @@ pub struct Args {
 }
 
 pub fn run(cx: &RddContext, args: Args, out: &mut impl Write) -> crate::Result {
-    // The same chain twice, because the macro fuses a loop with the very source that it starts at.
-    let counts = if args.paths.is_empty() {
-        pipeline!(
-            cx.parallelize(SAMPLE.lines()).flat_map(str::split_whitespace).map(|word| (word, 1u64)).reduce_by_key(add)
-        )
-    } else {
-        let lines = if args.lossy { cx.text_file(args.paths).lossy() } else { cx.text_file(args.paths) };
-        pipeline!(lines.flat_map(str::split_whitespace).map(|word| (word, 1u64)).reduce_by_key(add))
-    };
+    let input = Input::new(cx, args.paths, &[("ferry.txt", include_str!("../data/ferry.txt"))])?;
+    let lines = cx.text_file(&input.paths);
+    let lines = if args.lossy { lines.lossy() } else { lines };
+    let counts =
+        pipeline!(lines.flat_map(|line| line.split_whitespace()).map(|word| (word, 1u64)).reduce_by_key(|a, b| a + b));
 
     let (words, distinct) =
         pipeline!(counts.map(|(_, count)| (count, 1u64)).fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1)))?;
     let ranked = pipeline!(counts.map(|(word, count)| (Reverse(count), word)));
-    let mut print = |(Reverse(count), word)| writeln!(out, "{count}\t{word}");
+    let print = |(Reverse(count), word)| writeln!(out, "{count}\t{word}");
     match args.top {
         Some(n) => ranked.take_ordered(n)?.into_iter().try_for_each(print)?,
         None => pipeline!(ranked.map(|row| (row, ())).sort_by_key().keys())
-            .with_iter(|mut rows| rows.try_for_each(&mut print))??,
+            .with_iter(|mut rows| rows.try_for_each(print))??,
     }
     out.flush()?;
-    writeln!(std::io::stderr(), "{words} words, {distinct} distinct")?;
+    if cx.is_leader() {
+        writeln!(std::io::stderr(), "{words} words, {distinct} distinct")?;
+    }
     Ok(())
-}
-
-fn add(a: u64, b: u64) -> u64 {
-    a + b
 }

@@ -215,6 +215,7 @@ pub const OPERATORS: &[Operator] = &[
     plain("cache", &[]),
     plain("name", &["name"]),
     plain("materialize", &[]),
+    plain("checkpoint", &["dir"]),
     plain("random_split", &["&[weights]", "seed"]),
     of_pairs(plain("broadcast_join", &["&small"])),
     of_pairs(plain("broadcast_left_outer_join", &["&small"])),
@@ -228,6 +229,7 @@ pub const OPERATORS: &[Operator] = &[
     action(plain("save_as_parquet", &["output"])),
     action(plain("num_partitions", &[])),
     action(plain("explain", &[])),
+    action(plain("explain_mermaid", &[])),
 ];
 
 /// Spark's names that differ from ours in more than their case.

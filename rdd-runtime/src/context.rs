@@ -3,11 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::observe::{Counters, History};
-use crate::schedule::Slots;
+use crate::cluster::Cluster;
+use crate::error::Site;
+use crate::observe::{Counters, Observer};
+use crate::schedule::{Job, Slots};
 use crate::settings::Settings;
-use crate::store::{Shares, Store};
-use crate::{Builder, Canceller, Counter, Metrics, Result};
+use crate::store::Store;
+use crate::{Builder, Canceller, Counter, Data, Metrics, Result};
 
 /// Where every job starts. It is cheap to clone, and actions may run on it from several threads at
 /// once, inside one memory budget.
@@ -28,15 +30,18 @@ pub(crate) struct Shared {
     pub store: Arc<Store>,
     pub slots: Slots,
     pub canceller: Canceller,
-    pub history: History,
+    pub observer: Observer,
     pub counters: Counters,
+    pub cluster: Option<&'static Cluster>,
 }
 
 impl RddContext {
     /// A context with the settings in the environment. [`Builder`] lists them.
     ///
+    /// With the feature `cluster`, this joins the cluster that the environment describes, if any.
+    ///
     /// # Errors
-    /// A setting has a bad value.
+    /// A setting has a bad value, or the cluster cannot be joined.
     pub fn new() -> Result<Self> {
         Self::builder().build()
     }
@@ -46,15 +51,17 @@ impl RddContext {
         Builder::default()
     }
 
-    pub(crate) fn with(settings: Settings) -> Self {
-        let shares = Shares::new(settings.memory, settings.threads);
+    pub(crate) fn with(settings: Settings, cluster: Option<&'static Cluster>) -> Self {
+        let store = Arc::new(Store::new(settings.shares, settings.disk()));
+        let reporting = settings.reporting(cluster.map_or(0, |cluster| cluster.rank));
         Self(Arc::new(Shared {
-            store: Arc::new(Store::new(shares, settings.disk())),
-            slots: Slots::new(shares.slots),
+            slots: Slots::new(settings.shares.slots),
             canceller: Canceller::new(),
-            history: History::default(),
+            observer: Observer::new(&store, settings.progress_after, reporting),
             counters: Counters::default(),
+            store,
             settings,
+            cluster,
         }))
     }
 
@@ -73,18 +80,18 @@ impl RddContext {
     ///
     /// # Examples
     /// ```
-    /// # use rdd_runtime::{ErrorKind, prelude::*};
+    /// # use rdd_runtime::prelude::*;
     /// # let cx = RddContext::new()?;
     /// let canceller = cx.canceller();
     /// let outcome = cx.range(0..u64::MAX).for_each(|_| canceller.cancel());
-    /// assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Cancelled);
+    /// assert_eq!(outcome.unwrap_err().kind(), rdd_runtime::ErrorKind::Cancelled);
     /// # Ok::<(), rdd_runtime::Error>(())
     /// ```
     pub fn canceller(&self) -> Canceller {
         self.0.canceller.clone()
     }
 
-    /// What the stages so far have done, and what the context holds now.
+    /// What the stages so far have done on this process, and what the context holds now.
     ///
     /// # Examples
     /// ```
@@ -98,13 +105,13 @@ impl RddContext {
     /// # Ok::<(), rdd_runtime::Error>(())
     /// ```
     pub fn metrics(&self) -> Metrics {
-        self.0.history.snapshot(&self.0.store, self.0.counters.totals())
+        self.0.observer.history.snapshot(&self.0.store, self.0.counters.totals())
     }
 
     /// The counter with this name, which starts at zero.
     ///
     /// What an operator adds for a partition counts once, even if a retry or a later action computes
-    /// that partition again.
+    /// that partition again. On a cluster, each action ends with the sum over all processes.
     ///
     /// # Examples
     /// ```
@@ -120,6 +127,41 @@ impl RddContext {
     #[doc(alias = "longAccumulator", alias = "accumulator")]
     pub fn counter(&self, name: &str) -> Counter {
         self.0.counters.named(name)
+    }
+
+    /// Whether this is the first process of its cluster, or the only process. Every process runs
+    /// `main`, so this is the one to print, or to write a file.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// let total = cx.range(0..10).sum()?;
+    /// if cx.is_leader() {
+    ///     println!("{total}");
+    /// }
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    pub fn is_leader(&self) -> bool {
+        self.0.cluster.is_none_or(|cluster| cluster.rank == 0)
+    }
+
+    /// Calls `make` on the leader alone, and gives its value to every process.
+    ///
+    /// Use it for whatever could differ between processes and shapes the job: the time, a random
+    /// seed, the order of a `HashMap`. It is an action, so `make` cannot run one.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// let seed = cx.once(|| std::time::UNIX_EPOCH.elapsed().unwrap().as_secs())?;
+    /// assert_eq!(cx.range(0..10).sample(1.0, seed).count()?, 10);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn once<T: Data>(&self, make: impl FnOnce() -> T) -> Result<T> {
+        Job::run(self, Site::caller("once"), |job| job.once(|| Ok(make())))
     }
 
     pub(crate) fn is(&self, other: &Self) -> bool {

@@ -26,10 +26,15 @@ struct Details {
     site: Option<Site>,
     partition: Option<usize>,
     origin: Option<Origin>,
+    /// It came from another process, so the message has the places already.
+    is_retold: bool,
 }
 
+/// An error as it travels between processes.
+pub(crate) type Told = (ErrorKind, String);
+
 /// The broad cause of an [`Error`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// A setting of the context has a bad value.
@@ -56,6 +61,8 @@ pub enum ErrorKind {
     Overflow,
     /// The action was stopped through a [`Canceller`](crate::Canceller).
     Cancelled,
+    /// A process of the cluster is lost, missing, or differs from the others.
+    Cluster,
     /// Not a failure: whoever reads the rows wants no more. It never leaves an action.
     #[doc(hidden)]
     Enough,
@@ -70,7 +77,25 @@ impl Error {
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self(Box::new(Details { kind, message, source: None, site: None, partition: None, origin: None }))
+        Self(Box::new(Details {
+            kind,
+            message,
+            source: None,
+            site: None,
+            partition: None,
+            origin: None,
+            is_retold: false,
+        }))
+    }
+
+    pub(crate) fn told(&self) -> Told {
+        (self.kind(), self.to_string())
+    }
+
+    pub(crate) fn retold((kind, text): Told) -> Self {
+        let mut error = Self::new(kind, text);
+        error.0.is_retold = true;
+        error
     }
 
     pub(crate) fn usage(message: impl Into<String>) -> Self {
@@ -166,7 +191,11 @@ impl fmt::Display for Error {
             origin.as_ref().map(Origin::to_string),
         ];
         let places: Vec<String> = places.into_iter().flatten().collect();
-        if places.is_empty() { f.write_str(message) } else { write!(f, "{}: {message}", places.join(", ")) }
+        if places.is_empty() || self.0.is_retold {
+            f.write_str(message)
+        } else {
+            write!(f, "{}: {message}", places.join(", "))
+        }
     }
 }
 
@@ -205,7 +234,8 @@ impl Site {
 
 impl fmt::Display for Site {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} at {}:{}", self.operator, self.file, self.line)
+        f.write_str(self.operator)?;
+        if self.file.is_empty() { Ok(()) } else { write!(f, " at {}:{}", self.file, self.line) }
     }
 }
 

@@ -19,6 +19,7 @@
 //! # Ok::<(), rdd_runtime::Error>(())
 //! ```
 
+mod cluster;
 mod context;
 mod data;
 mod error;

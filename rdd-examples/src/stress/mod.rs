@@ -1,5 +1,6 @@
 //! Jobs that are built to break the memory promise, with the kernel's own figure for each.
 
+mod files;
 mod keys;
 mod lineage;
 mod operators;
@@ -59,6 +60,7 @@ const CASES: &[Case] = &[
     case("sets", 16, operators::sets, "`subtract` and `intersection` on ten times the budget"),
     case("cartesian", 16, operators::cartesian, "`cartesian` with ten times the budget on either side"),
     case("iterators", 16, operators::iterators, "Ten times the budget from `from_iter` to `with_iter`"),
+    case("files", 16, files::every_format, "Saving and reading ten times the budget, in every format"),
     case("chain", 16, operators::several_shuffles, "Several shuffles alive in one stage"),
 ];
 

@@ -68,6 +68,7 @@ impl<'d, T> Batcher<'d, T> {
 
 impl<T> Sink for &mut Batcher<'_, T> {
     const BUFFERS: bool = true;
+    const ENDS_STAGE: bool = false;
 
     #[inline(always)]
     fn pause(&mut self) -> Result<()> {

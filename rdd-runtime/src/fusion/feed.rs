@@ -7,7 +7,7 @@ use super::{Batcher, Out, Reader, Sink, Source};
 use crate::error::Site;
 use crate::observe::Ledger;
 use crate::plan::{Partitioning, Plan};
-use crate::schedule::{Job, Scope, Task};
+use crate::schedule::{Job, Parts, Scope, Task};
 use crate::{Data, Rdd, Result};
 
 /// A source with its plan.
@@ -122,8 +122,8 @@ impl<T, S> Loop<'_, T, S> {
         job: &Job,
         start: impl Fn(&Task, usize) -> Result<S> + Sync,
         finish: impl Fn(S, &Task) -> Result<R> + Sync,
-    ) -> Result<Vec<R>> {
-        job.stage(self.site, self.plan.prepare(job)?.partitions, &|task, partition| {
+    ) -> Result<Parts<R>> {
+        self.plan.stage(job, self.site, &|task, partition| {
             self.run(task, partition, start(task, partition)?, |sink, outcome| {
                 outcome.and_then(|()| finish(sink, task))
             })
@@ -138,7 +138,7 @@ impl<T, S> Loop<'_, T, S> {
         merge: impl FnOnce(Vec<P>) -> Result<R>,
     ) -> Result<R> {
         Job::run(&self.plan.cx, self.site, |job| {
-            merge(self.stage(job, |_, _| Ok(start()), |sink, _| Ok(finish(sink)))?)
+            merge(job.gather(self.stage(job, |_, _| Ok(start()), |sink, _| Ok(finish(sink)))?)?)
         })
     }
 }

@@ -13,6 +13,9 @@ pub trait Sink {
     /// when it fails is not the guilty one.
     const BUFFERS: bool = false;
 
+    /// Whether a stage ends in it, so that its rows are the stage's.
+    const ENDS_STAGE: bool = true;
+
     /// Called every so often, and well before 2³² rows. Rows that someone is waiting for must be
     /// passed on.
     #[inline(always)]
@@ -49,7 +52,7 @@ impl<'t, T, S: Sink> Out<'t, T, S> {
         let guard = if S::BUFFERS { self.task.sink_guard(self.site) } else { self.task.guard(self.site) };
         self.sink.push(row)?;
         guard.done();
-        self.rows += 1;
+        self.rows += u64::from(S::ENDS_STAGE);
         Ok(())
     }
 
@@ -57,6 +60,9 @@ impl<'t, T, S: Sink> Out<'t, T, S> {
     /// the loop from being vectorised, so sources call this per chunk.
     #[inline(always)]
     pub fn pause(&mut self) -> Result<()> {
+        if S::ENDS_STAGE {
+            self.task.count_rows(std::mem::take(&mut self.rows));
+        }
         self.task.poll()?;
         let guard = self.task.sink_guard(self.site);
         self.sink.pause()?;

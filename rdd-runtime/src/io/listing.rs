@@ -96,6 +96,12 @@ impl Listing {
         })
     }
 
+    /// Stands for the files' paths and sizes.
+    pub fn hash(&self) -> u64 {
+        let files = Vec::from_iter(self.files.iter().map(|file| (&file.name, file.len)));
+        std::hash::BuildHasher::hash_one(&foldhash::quality::FixedState::default(), files)
+    }
+
     fn add_path_or_glob(&mut self, path: &Path) -> Result<()> {
         let Some(pattern) = path.to_str().filter(|text| text.contains(['*', '?', '[']) && !path.exists()) else {
             return self.add_path(path);

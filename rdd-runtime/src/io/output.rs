@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::text::Packing;
-use crate::{Error, ErrorKind, Result};
+use crate::error::Site;
+use crate::schedule::Job;
+use crate::{Error, ErrorKind, RddContext, Result};
 
 const SUCCESS: &str = "_SUCCESS";
 
@@ -126,39 +128,49 @@ impl<P: AsRef<Path>> From<P> for Output {
     }
 }
 
-/// A hidden folder beside the target, which is removed unless it is committed.
+/// A hidden folder beside the target, which the leader makes, and removes unless it is committed.
 pub(crate) struct Staging {
     pub(super) output: Output,
-    folder: TempDir,
+    folder: PathBuf,
     suffix: String,
 }
 
 impl Staging {
-    pub fn new(output: Output, extension: &str) -> Result<Self> {
-        let start = || {
-            output.check_target()?;
-            if output.path.file_name().is_none() {
-                return Err(io::Error::other("the path must end in a name"));
-            }
-            let parent = output.path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
-            fs::create_dir_all(parent)?;
-            tempfile::Builder::new().prefix(".rdd-saving-").tempdir_in(parent)
-        };
-        let folder = start().map_err(|error| output.error(error))?;
+    /// Runs the save at `site`. `write` must end by calling [`Staging::commit`] on the leader.
+    pub fn save(
+        cx: &RddContext,
+        site: Site,
+        output: Output,
+        extension: &str,
+        write: &dyn Fn(&Job, &Self) -> Result<()>,
+    ) -> Result<()> {
+        let parent = output.path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
         // Parquet compresses inside the file.
         let packed = output.packing.filter(|_| extension != "parquet").map(Packing::extension);
         let suffix = [extension].into_iter().chain(packed).filter(|e| !e.is_empty()).flat_map(|e| [".", e]).collect();
-        Ok(Self { output, folder, suffix })
+        // Outlives the job, so that no process is still writing when it is removed.
+        let mut made = None;
+        let mut make = || {
+            output.check_target()?;
+            output.path.file_name().ok_or_else(|| io::Error::other("the path must end in a name"))?;
+            fs::create_dir_all(parent)?;
+            let folder: &TempDir = made.insert(tempfile::Builder::new().prefix(".rdd-saving-").tempdir_in(parent)?);
+            io::Result::Ok(PathBuf::from(folder.path().file_name().unwrap_or_default()))
+        };
+        Job::run(cx, site, |job| {
+            let name = job.once(|| make().map_err(|error| output.error(error)))?;
+            write(job, &Self { output: output.clone(), folder: parent.join(name), suffix })
+        })
     }
 
     pub(super) fn part(&self, index: usize) -> PathBuf {
-        self.folder.path().join(format!("part-{index:05}{}", self.suffix))
+        self.folder.join(format!("part-{index:05}{}", self.suffix))
     }
 
     /// Puts `parts` finished parts at the target, end to end if that is a file.
-    pub fn commit(self, parts: usize) -> Result<()> {
+    pub fn commit(&self, parts: usize) -> Result<()> {
         let commit = || {
-            let staged = if self.output.is_file() { self.part(0) } else { self.folder.path().to_owned() };
+            let staged = if self.output.is_file() { self.part(0) } else { self.folder.clone() };
             if self.output.is_file() {
                 let mut whole = File::options().write(true).open(&staged)?;
                 io::Seek::seek(&mut whole, io::SeekFrom::End(0))?;

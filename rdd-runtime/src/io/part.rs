@@ -68,7 +68,7 @@ impl<E: Encoding> Part<E> {
     }
 
     /// Writes the preamble where no task could, and commits. `preambles` are those of the parts.
-    pub(crate) fn commit(staging: Staging, preambles: &[Option<Vec<u8>>], encoding: &E) -> Result<()> {
+    pub(crate) fn commit(staging: &Staging, preambles: &[Option<Vec<u8>>], encoding: &E) -> Result<()> {
         let mut known = preambles.iter().flatten();
         let preamble = known.next().cloned().unwrap_or_else(|| encoding.preamble(&[]));
         if E::SAME_PREAMBLE && known.any(|other| *other != preamble) {
@@ -78,7 +78,7 @@ impl<E: Encoding> Part<E> {
         let lacking =
             (0..preambles.len()).filter(|&index| if is_file { index == 0 } else { preambles[index].is_none() });
         for index in lacking {
-            let mut file = PartFile::create(&staging, index)?;
+            let mut file = PartFile::create(staging, index)?;
             file.write(&preamble).and_then(|()| file.finish())?;
         }
         staging.commit(preambles.len() + usize::from(is_file))

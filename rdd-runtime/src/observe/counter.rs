@@ -19,6 +19,8 @@ pub struct Counter(Arc<Count>);
 struct Count {
     name: String,
     total: AtomicU64,
+    /// What this process's tasks have added, and other processes have not been told.
+    unshared: AtomicU64,
 }
 
 thread_local! {
@@ -63,8 +65,14 @@ pub(crate) struct Counters(Mutex<BTreeMap<String, Counter>>);
 
 impl Counters {
     pub fn named(&self, name: &str) -> Counter {
-        let new = || Counter(Arc::new(Count { name: name.to_owned(), total: AtomicU64::new(0) }));
+        let new = || {
+            Counter(Arc::new(Count { name: name.to_owned(), total: AtomicU64::new(0), unshared: AtomicU64::new(0) }))
+        };
         lock(&self.0).entry(name.to_owned()).or_insert_with(new).clone()
+    }
+
+    pub fn take_unshared(&self) -> BTreeMap<String, u64> {
+        lock(&self.0).iter().map(|(name, counter)| (name.clone(), counter.0.unshared.swap(0, Relaxed))).collect()
     }
 
     pub fn totals(&self) -> BTreeMap<String, u64> {
@@ -83,7 +91,9 @@ impl Ledger {
             let mut ledger = lock(&self.0);
             // `take` may have computed only the start of the partition.
             let counted = ledger.entry((partition, counter.name().to_owned())).or_default();
-            counter.0.total.fetch_add(sum.saturating_sub(*counted), Relaxed);
+            for count in [&counter.0.total, &counter.0.unshared] {
+                count.fetch_add(sum.saturating_sub(*counted), Relaxed);
+            }
             *counted = sum.max(*counted);
         }
     }

@@ -1,49 +1,154 @@
-//! A plan as text.
+//! A plan as the stages that it will run, in text and in Mermaid.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
+use super::barrier::Purpose;
 use super::{Plan, grow_stack};
 use crate::Result;
 
+/// A stage's steps, and what becomes of its rows.
+struct Stage {
+    partitions: usize,
+    steps: Vec<Step>,
+    /// `None` for the last stage.
+    end: Option<String>,
+}
+
+struct Step {
+    label: String,
+    place: String,
+    /// The steps of this stage that stream into it, and the stages that it waits for.
+    parents: Vec<usize>,
+    inputs: Vec<usize>,
+    note: Option<&'static str>,
+}
+
+#[derive(Default)]
+pub(crate) struct Explanation {
+    stages: Vec<Stage>,
+    /// The stage of each plan and end, since what is stored for one reader serves the next.
+    known: HashMap<(usize, Option<String>), usize>,
+}
+
 impl Plan<'_> {
-    /// A numbered line for each step, inputs first.
-    pub(crate) fn explain(&self) -> Result<String> {
+    pub(crate) fn explain(&self) -> Result<Explanation> {
         self.layout()?;
-        let mut text = String::new();
-        self.describe(&mut HashMap::new(), &mut text);
-        Ok(text)
+        let mut explanation = Explanation::default();
+        explanation.add(self, None);
+        Ok(explanation)
     }
 
-    fn describe(&self, numbers: &mut HashMap<usize, usize>, text: &mut String) -> usize {
-        let address = std::ptr::from_ref(self).addr();
-        if let Some(&number) = numbers.get(&address) {
-            return number;
+    /// The operators, which share one loop if there are several, or the name given to their rows.
+    pub(super) fn label(&self) -> String {
+        match &self.name {
+            Some(name) => format!("name \"{name}\""),
+            None => Vec::from_iter(self.sites.iter().map(|site| site.operator)).join(" + "),
         }
-        let mut inputs = Vec::new();
-        self.with_inputs(&mut |plans| {
-            inputs = plans.iter().map(|plan| format!("#{}", grow_stack(|| plan.describe(numbers, text)))).collect();
-        });
-        let number = numbers.len() + 1;
-        numbers.insert(address, number);
-
-        let operators: Vec<&str> =
-            self.sites.iter().map(|site| self.name.as_deref().unwrap_or(site.operator)).collect();
-        let from = match (self.barrier.is_some() && self.parents.is_empty(), inputs.join(", ")) {
-            (true, inputs) if inputs.is_empty() => " from stored blocks".to_owned(),
-            (true, inputs) => format!(" from a shuffle of {inputs}"),
-            (false, inputs) if inputs.is_empty() => String::new(),
-            (false, inputs) => format!(" from {inputs}"),
-        };
-        let partitions = self.layout.get().map_or(0, |layout| layout.partitions);
-        let site = self.sites[0];
-        _ = writeln!(
-            text,
-            "#{number} {}{from}; {partitions} partitions; {}:{}",
-            operators.join(" + "),
-            site.file,
-            site.line
-        );
-        number
     }
+
+    /// What the rows of `input` undergo on their way behind this plan's barrier.
+    fn treatment_of(&self, input: &Plan<'_>, purpose: Purpose) -> String {
+        let (operator, partitions) = (self.site().operator, self.layout.get().map_or(0, |layout| layout.partitions));
+        match (purpose, self.shuffled_by.get()) {
+            (Purpose::Shuffle, Some(by)) if input.layout.get().is_some_and(|l| l.placement.as_ref() == Some(by)) => {
+                format!("no shuffle for {operator}: already placed by {}({partitions})", by.kind())
+            }
+            (Purpose::Shuffle, Some(by)) => format!("shuffle for {operator}, by {}({partitions})", by.kind()),
+            (Purpose::Shuffle, None) => format!("shuffle for {operator}, into {partitions} partitions"),
+            (Purpose::Store, _) => format!("stored for {operator}"),
+            (Purpose::Share, _) => format!("stored for every task of {operator}"),
+        }
+    }
+}
+
+impl Explanation {
+    /// Adds the stage that ends in `last`, after those that it needs, and returns its index.
+    fn add(&mut self, last: &Plan<'_>, end: Option<String>) -> usize {
+        let key = (last.address(), end.clone());
+        if let Some(&index) = self.known.get(&key) {
+            return index;
+        }
+        let (mut steps, mut indexes) = (Vec::new(), HashMap::new());
+        last.each_in_stage(&mut HashSet::new(), &mut |plan| {
+            let (mut inputs, mut note) = (Vec::new(), (plan.sites.len() > 1).then_some("one loop"));
+            if let Some(barrier) = &*plan.barrier {
+                barrier.with_inputs(&mut |plans| {
+                    let add = |input: &Plan<'_>| {
+                        grow_stack(|| self.add(input, Some(plan.treatment_of(input, barrier.purpose()))))
+                    };
+                    inputs = plans.iter().map(|input| &**input).map(add).collect();
+                });
+                note = match barrier.opened() {
+                    Some(_) => Some("from what an earlier action stored"),
+                    None => inputs.is_empty().then_some("after a first pass over its input"),
+                };
+            }
+            let site = plan.sites[0];
+            let parents = plan.parents.iter().map(|parent| indexes[&parent.address()]).collect();
+            indexes.insert(plan.address(), steps.len());
+            steps.push(Step {
+                label: plan.label(),
+                place: format!("{}:{}", site.file, site.line),
+                parents,
+                inputs,
+                note,
+            });
+        });
+        self.stages.push(Stage { partitions: last.layout.get().map_or(0, |layout| layout.partitions), steps, end });
+        *self.known.entry(key).or_insert(self.stages.len() - 1)
+    }
+
+    pub fn text(&self) -> String {
+        let mut text = String::new();
+        for (index, stage) in self.stages.iter().enumerate() {
+            _ = writeln!(text, "{}", stage.title(index));
+            for step in &stage.steps {
+                let inputs =
+                    Vec::from_iter(step.inputs.iter().map(|input| format!("stage {}", input + 1))).join(" and ");
+                let from = if inputs.is_empty() { inputs } else { format!(", from {inputs}") };
+                let note = step.note.map_or(String::new(), |note| format!(", {note}"));
+                _ = writeln!(text, "  {}{from}{note} ({})", step.label.replace(char::is_control, " "), step.place);
+            }
+            stage.end.iter().for_each(|end| _ = writeln!(text, "  => {end}"));
+        }
+        text
+    }
+
+    pub fn mermaid(&self) -> String {
+        let (mut nodes, mut edges) = ("flowchart TD\n".to_owned(), String::new());
+        for (index, stage) in self.stages.iter().enumerate() {
+            _ = writeln!(nodes, "  subgraph s{index}[\"{}\"]", stage.title(index));
+            for (own, step) in stage.steps.iter().enumerate() {
+                let note = step.note.map_or(String::new(), |note| format!("<br>{note}"));
+                _ = writeln!(
+                    nodes,
+                    "    s{index}_{own}[\"{}{note}<br>{}\"]",
+                    as_text(&step.label),
+                    as_text(&step.place)
+                );
+                step.parents.iter().for_each(|parent| _ = writeln!(edges, "  s{index}_{parent} --> s{index}_{own}"));
+                for &input in &step.inputs {
+                    let Stage { steps, end, .. } = &self.stages[input];
+                    let end = end.as_deref().unwrap_or_default();
+                    let arrow = if end.starts_with("shuffle") { "==>" } else { "-.->" };
+                    _ = writeln!(edges, "  s{input}_{} {arrow}|\"{end}\"| s{index}_{own}", steps.len() - 1);
+                }
+            }
+            nodes.push_str("  end\n");
+        }
+        nodes + &edges
+    }
+}
+
+impl Stage {
+    fn title(&self, index: usize) -> String {
+        format!("Stage {}: {} partition{}", index + 1, self.partitions, if self.partitions == 1 { "" } else { "s" })
+    }
+}
+
+/// Spells out whatever Mermaid, or the Markdown and HTML that it allows, could take for markup.
+fn as_text(text: &str) -> String {
+    let is_safe = |c: char| c.is_alphanumeric() || " +_.,:/-".contains(c);
+    text.chars().map(|c| if is_safe(c) { c.to_string() } else { format!("#{};", u32::from(c)) }).collect()
 }

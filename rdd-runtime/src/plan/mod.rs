@@ -6,14 +6,17 @@
 mod barrier;
 mod deep;
 mod explain;
+mod stage;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
-pub(crate) use barrier::Barrier;
 use barrier::Gate;
+pub(crate) use barrier::{Barrier, Partitioned, Purpose};
 pub(crate) use deep::{Deep, grow_stack};
+use stage::Content;
+pub(crate) use stage::{Computed, Reads};
 
 use crate::error::Site;
 use crate::schedule::Job;
@@ -75,6 +78,12 @@ pub struct Plan<'a> {
     name: Option<String>,
     parents: Deep<Vec<Arc<Plan<'a>>>>,
     barrier: Deep<Option<Arc<dyn Gate + 'a>>>,
+    reads: Reads,
+    /// The partitioner of the shuffle by key behind the barrier, once the layout is known.
+    shuffled_by: Arc<OnceLock<Placement>>,
+    content: Option<Content<'a>>,
+    /// On a cluster, whether this process was the first to be given each partition.
+    counted_here: Mutex<BTreeMap<usize, bool>>,
     /// The length of the longest path to a source.
     depth: usize,
     rule: Rule<'a>,
@@ -108,6 +117,10 @@ impl<'a> Plan<'a> {
             kept: Mutex::default(),
             cached: Mutex::default(),
             name: None,
+            reads: Reads::Same,
+            shuffled_by: Arc::default(),
+            content: None,
+            counted_here: Mutex::default(),
         }
     }
 
@@ -118,6 +131,21 @@ impl<'a> Plan<'a> {
         rule: impl Fn(&Layout) -> Result<Layout> + Send + Sync + 'a,
     ) -> Self {
         Self::new(&self.cx, sites, &[self], move |inputs| rule(&inputs[0]))
+    }
+
+    pub(crate) fn reading(self, reads: Reads) -> Self {
+        Self { reads, ..self }
+    }
+
+    pub(crate) fn shuffled_by(self, shuffled_by: Arc<OnceLock<Placement>>) -> Self {
+        Self { shuffled_by, ..self }
+    }
+
+    /// Has the processes of a cluster compare `hash`, once, and say `differs` if it does.
+    pub(crate) fn of_content(self, differs: &'static str, hash: impl Fn() -> Result<u64> + Send + Sync + 'a) -> Self {
+        let known = OnceLock::new();
+        let hash = move || known.get().map_or_else(|| hash().map(|hash| *known.get_or_init(|| hash)), |hash| Ok(*hash));
+        Self { content: Some(Content { hash: Box::new(hash), differs }), ..self }
     }
 
     pub(crate) fn named(self, name: String) -> Self {
@@ -166,6 +194,10 @@ impl<'a> Plan<'a> {
         let layout = self.layout()?;
         let mut inputs = Ok(());
         self.with_inputs(&mut |plans| {
+            // What stores rows may find them stored by an earlier run, so it prepares its own input.
+            if self.barrier.as_ref().is_some_and(|barrier| barrier.purpose() == Purpose::Store) {
+                return;
+            }
             // Deepest first: what the other inputs store would lie around while that one runs.
             plans.sort_by_key(|plan| std::cmp::Reverse(plan.depth));
             inputs = plans.iter().try_for_each(|plan| grow_stack(|| plan.prepare(job).map(drop)));

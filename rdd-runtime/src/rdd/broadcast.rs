@@ -4,12 +4,12 @@ use std::iter::repeat_n;
 
 use foldhash::HashMap;
 
-use super::stored::read_rows;
+use super::stored::read_partition;
+use crate::cluster::Spread;
 use crate::error::Site;
 use crate::fusion::Batcher;
 use crate::observe::Bytes;
 use crate::plan::{Barrier, Plan};
-use crate::store::Blocks;
 use crate::store::codec::heap_bytes;
 use crate::{Data, Error, Key, Rdd, Result};
 
@@ -64,8 +64,8 @@ impl<'a, K: Key + Clone + Sync, V: Clone + 'a> Rdd<'a, (K, V)> {
         emit: impl Fn((K, V), &[W], &mut Batcher<'_, U>) -> Result<()> + Send + Sync + 'a,
     ) -> Rdd<'a, U> {
         let (site, right) = (Site::caller(operator), small.clone());
-        let table = Barrier::new(vec![small.plan.clone()], move |job, _| {
-            load::<K, W>(&right.store(job, site)?, (job.cx.memory() / 4).max(SMALLEST_LIMIT))
+        let table = Barrier::shared(vec![small.plan.clone()], move |job, _| {
+            load::<K, W>(&Spread::everywhere(job, right.store(job, site)?)?, (job.cx.memory() / 4).max(SMALLEST_LIMIT))
         });
         let plan = Plan::new(self.context(), &[site], &[&self.plan], |inputs| Ok(inputs[0].clone())).behind(&table);
         let left = self.clone();
@@ -88,7 +88,7 @@ fn pair_with<K: Clone, V: Clone, W>(
     repeat_n(row, matches.len()).zip(matches).try_for_each(|((key, value), other)| out.add((key, (value, other))))
 }
 
-fn load<K: Key, W: Data>(stored: &[Blocks], limit: usize) -> Result<HashMap<K, Vec<W>>> {
+fn load<K: Key, W: Data>(stored: &Spread, limit: usize) -> Result<HashMap<K, Vec<W>>> {
     let (mut table, mut size) = (HashMap::<K, Vec<W>>::default(), 0);
     let mut add = |(key, value): (K, W), _| {
         size += 2 * size_of::<W>() + heap_bytes(&value);
@@ -103,6 +103,6 @@ fn load<K: Key, W: Data>(stored: &[Blocks], limit: usize) -> Result<HashMap<K, V
         let limit = Bytes(limit as u64);
         Err(Error::usage(format!("the small side needs over {limit} of memory; use `join`, or raise RDD_MEMORY")))
     };
-    stored.iter().try_for_each(|blocks| read_rows(blocks.bucket(0), &mut add))?;
+    (0..stored.writers.len()).try_for_each(|partition| read_partition(stored, partition, &mut add))?;
     Ok(table)
 }

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::stored::read_rows;
+use super::stored::{read_partition, read_rows};
+use crate::cluster::Spread;
 use crate::error::Site;
-use crate::plan::Plan;
+use crate::plan::{Barrier, Plan, Purpose};
 use crate::schedule::Job;
 use crate::store::lock;
 use crate::{Data, Rdd, Result};
@@ -81,13 +82,17 @@ impl<'a, T: 'a> Rdd<'a, T> {
         T: Data,
     {
         let site = Site::caller("materialize");
-        let stored = Job::run(self.context(), site, |job| self.store(job, site))?;
-        let counts: Vec<u64> = stored.iter().map(|blocks| blocks.rows).collect();
-        let layout = self.plan.layout()?.clone();
-        let plan = Plan::new(self.context(), &[site], &[], move |_| Ok(layout.clone()));
-        let rdd = Rdd::new(plan, move |_, partition, out| {
-            read_rows(stored[partition].bucket(0), |row, size| out.add_sized(row, size))
-        });
-        Ok(rdd.with_counts(move |partition| counts[partition]))
+        Job::run(self.context(), site, |job| {
+            let stored = Arc::new(Spread::of_partitions(job, self.store(job, site)?)?);
+            let (layout, blocks, counted) = (self.plan.layout()?.clone(), stored.clone(), stored.clone());
+            // Only a barrier can bring partitions to other processes.
+            let barrier = Barrier::partitioned(Purpose::Store, Vec::new(), move |_, _| Ok(blocks.clone()));
+            let plan = Plan::new(self.context(), &[site], &[], move |_| Ok(layout.clone())).behind(&barrier);
+            plan.prepare(job)?;
+            let rdd = Rdd::new(plan, move |_, partition, out| {
+                read_partition(&stored, partition, |row, size| out.add_sized(row, size))
+            });
+            Ok(rdd.with_counts(move |partition| counted.writers[partition].rows))
+        })
     }
 }

@@ -10,7 +10,7 @@ use super::keyed::{Choice, DEFAULT, shuffle};
 use crate::fusion::shape::{Compares, Own, Owns, Shaped};
 use crate::fusion::{Loop, Push, Sink};
 use crate::plan::Partitioning;
-use crate::shuffle::{Aggregator, Combiner, Exchange, merge};
+use crate::shuffle::{Aggregator, Combiner, Routing, merge};
 use crate::{Data, Key, Partitioner, Rdd, Result};
 
 impl<'a, K: Key, V: Serialize + 'a> Rdd<'a, (K, V)> {
@@ -397,10 +397,10 @@ impl<'a, K: Key, V: Serialize + 'a, A: Data, G: Aggregator<V, Acc = A> + Send + 
         let merger = aggregator.clone();
         let (plan, stored) =
             shuffle(self.site, vec![self.plan.clone()], choice, partitioning, move |job, placement| {
-                let exchange = Exchange::new(job, self.plan.layout()?.placement.as_ref(), placement);
-                let start = |task: &_, _| Ok(Combiner::new(task, exchange.scatter(task), aggregator.clone()));
+                let routing = Routing::new(job, self.plan.layout()?.placement.as_ref(), placement);
+                let start = |task: &_, _| Ok(Combiner::new(task, routing.scatter(task), aggregator.clone()));
                 let writers = self.stage(job, start, Combiner::finish)?;
-                Ok(exchange.filled(writers))
+                routing.finish(job, writers)
             });
         Rdd::new(plan, move |task, partition, out| {
             let emit = |key, accumulator, size| out.add_sized(row(key, accumulator), size);

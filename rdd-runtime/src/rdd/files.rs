@@ -228,7 +228,10 @@ impl<F: Format> FileSource<F> {
             checked.inputs.list()?;
             Layout::new(checked.partitions)
         });
-        let feed = Feed { plan: plan.into(), source: files.clone() };
+        let inputs = files.inputs.clone();
+        let differs = "it lists other input files, or other sizes; inputs must be on storage that all processes share";
+        let feed =
+            Feed { plan: plan.of_content(differs, move || Ok(inputs.list()?.hash())).into(), source: files.clone() };
         let steps = Steps::of(&[], Partitioning::Lost);
         Self { files, rdd: feed.rows(steps, |(), rows, out| rows.each(out, |row, out| out.push(Own, F::own(row)))) }
     }

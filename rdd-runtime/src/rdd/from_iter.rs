@@ -2,9 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
+use crate::cluster::RowsHash;
 use crate::error::Site;
 use crate::plan::{Barrier, Layout, Plan, slice};
-use crate::schedule::Task;
+use crate::schedule::{Outline, Task};
 use crate::store::codec::{Decoder, encode};
 use crate::store::{Anchor, Run, Window, lock};
 use crate::{Data, Error, Rdd, RddContext, Result};
@@ -13,7 +14,8 @@ impl RddContext {
     /// An RDD of what `rows` yields, in order: a database cursor, say, or a channel.
     ///
     /// The first action reads the iterator to its end, once, into blocks that spill like any others.
-    /// So there may be more rows than fit in memory.
+    /// So there may be more rows than fit in memory. On a cluster, every process reads its own
+    /// iterator, and all must yield the same rows.
     ///
     /// # Examples
     /// ```
@@ -47,13 +49,24 @@ impl RddContext {
         rows: impl IntoIterator<Item = T, IntoIter: Send + 'a>,
     ) -> Rdd<'a, T> {
         let site = Site::caller("from_iter");
-        let reading =
-            Mutex::new(Reading { rows: Some(rows.into_iter().fuse()), chunk: Vec::new(), log: Log::default() });
-        let log = Barrier::new(Vec::new(), move |job, _| job.task_here(site, |task| lock(&reading).finish(task)));
+        let reading = Mutex::new(Reading {
+            rows: Some(rows.into_iter().fuse()),
+            chunk: Vec::new(),
+            log: Log::default(),
+            hash: RowsHash::default(),
+            whole: None,
+        });
+        let log = Barrier::shared(Vec::new(), move |job, _| {
+            let mut reading = lock(&reading);
+            let log = job.task_here(&Outline::new(site, 1), |task| reading.finish(task, job.team().is_some()))?;
+            let differs =
+                |_| "`from_iter` has other rows there; every process reads its own iterator, and all must agree";
+            job.team().map_or(Ok(()), |team| team.check_same(vec![reading.hash.finish()], differs)).map(|()| log)
+        });
         let plan = Plan::new(self, &[site], &[], move |_| Layout::new(partitions)).behind(&log);
         let counted = log.clone();
         let rdd = Rdd::new(plan, move |_, partition, out| {
-            let Log { runs, rows, .. } = log.get();
+            let Log { runs, rows, .. } = &**log.get();
             let (wanted, mut window) = (slice(*rows, partition, partitions), Window::default());
             let mut index = 0;
             for (run, end) in runs {
@@ -84,10 +97,15 @@ struct Reading<I> {
     rows: Option<I>,
     chunk: Vec<u8>,
     log: Log,
+    hash: RowsHash,
+    whole: Option<Arc<Log>>,
 }
 
 impl<I: Iterator<Item: Data>> Reading<I> {
-    fn finish(&mut self, task: &Task) -> Result<Log> {
+    fn finish(&mut self, task: &Task, is_compared: bool) -> Result<Arc<Log>> {
+        if let Some(whole) = &self.whole {
+            return Ok(whole.clone());
+        }
         let run_size = task.scratch.shares().slab / 8 * 7;
         loop {
             task.poll()?;
@@ -95,7 +113,14 @@ impl<I: Iterator<Item: Data>> Reading<I> {
             let mut ended = false;
             while self.chunk.len() < run_size && !ended && task.poll_job().is_ok() {
                 match rows.next() {
-                    Some(row) => encode(&row, &mut self.chunk).map(|()| self.log.rows += 1)?,
+                    Some(row) => {
+                        let start = self.chunk.len();
+                        encode(&row, &mut self.chunk)?;
+                        self.log.rows += 1;
+                        if is_compared {
+                            self.hash.add_encoded(&self.chunk[start..]);
+                        }
+                    }
                     None => ended = true,
                 }
             }
@@ -105,7 +130,7 @@ impl<I: Iterator<Item: Data>> Reading<I> {
             self.chunk.clear();
             if ended {
                 task.count_rows(self.log.rows);
-                return Ok(std::mem::take(&mut self.log));
+                return Ok(self.whole.insert(Arc::new(std::mem::take(&mut self.log))).clone());
             }
         }
     }

@@ -8,9 +8,9 @@ use serde::Serialize;
 use crate::error::Site;
 use crate::fusion::shape::Own;
 use crate::fusion::{Loop, Push, Sink, Steps};
-use crate::plan::{Barrier, Layout, Partitioning, Plan};
+use crate::plan::{Barrier, Layout, Partitioned, Partitioning, Plan, Purpose};
 use crate::schedule::Job;
-use crate::shuffle::{Exchange, Placement, Scatter};
+use crate::shuffle::{Exchange, Placement, Routing, Scatter};
 use crate::{Data, Key, Partitioner, Rdd, Result};
 
 /// No partitioner is named.
@@ -51,7 +51,7 @@ impl Choice {
 }
 
 /// The plan of a shuffle by key, and the barrier with what `store` makes of its inputs.
-pub(super) fn shuffle<'a, B: Send + Sync + 'a>(
+pub(super) fn shuffle<'a, B: Partitioned + Send + Sync + 'a>(
     site: Site,
     inputs: Vec<Arc<Plan<'a>>>,
     choice: Choice,
@@ -61,12 +61,14 @@ pub(super) fn shuffle<'a, B: Send + Sync + 'a>(
     let cx = inputs[0].cx.clone();
     let fewest = cx.partitions();
     let chosen = Arc::new(OnceLock::new());
-    let placement = chosen.clone();
-    let barrier = Barrier::new(inputs, move |job, _| store(job, placement.get().expect("the rule has run")));
+    let (placement, shown) = (chosen.clone(), chosen.clone());
+    let barrier = Barrier::partitioned(Purpose::Shuffle, inputs, move |job, _| {
+        store(job, placement.get().expect("the rule has run"))
+    });
     let plan = Plan::new(&cx, &[site], &[], move |inputs| {
         Ok(Layout::placed(chosen.get_or_init(|| choice.among(inputs, fewest)).clone())?.after(partitioning))
     });
-    (plan.behind(&barrier), barrier)
+    (plan.behind(&barrier).shuffled_by(shown), barrier)
 }
 
 impl<'a, K: Key, V: 'a> Rdd<'a, (K, V)> {
@@ -133,9 +135,11 @@ impl<K: Key, V: Data> Scattered<'_, K, V> {
         if let Some(exchange) = kept.iter().find(|exchange| exchange.placement == *placement) {
             return Ok(exchange.clone());
         }
-        let exchange = Exchange::new(job, self.plan.layout()?.placement.as_ref(), placement);
-        let writers = self.stage(job, |task, _| Ok(exchange.scatter(task)), Scatter::finish)?;
-        Ok(kept.push_mut(Arc::new(exchange.filled(writers))).clone())
+        let routing = Routing::new(job, self.plan.layout()?.placement.as_ref(), placement);
+        let writers = self.stage(job, |task, _| Ok(routing.scatter(task)), Scatter::finish)?;
+        let exchange = Arc::new(routing.finish(job, writers)?);
+        job.agree()?;
+        Ok(kept.push_mut(exchange).clone())
     }
 }
 

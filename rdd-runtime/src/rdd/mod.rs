@@ -7,6 +7,7 @@ mod actions;
 mod aggregate;
 mod broadcast;
 mod cache;
+mod checkpoint;
 mod combine;
 mod files;
 mod from_iter;
@@ -92,7 +93,8 @@ impl<'a, T: 'a> Rdd<'a, T> {
         Ok(self.plan.layout()?.partitions)
     }
 
-    /// Describes how the rows will be computed, without running anything.
+    /// Describes how the rows will be computed, without running anything: the stages, the operators
+    /// that share a loop, and each shuffle that is needed or avoided.
     ///
     /// # Examples
     /// ```
@@ -104,7 +106,20 @@ impl<'a, T: 'a> Rdd<'a, T> {
     /// ```
     #[doc(alias = "toDebugString")]
     pub fn explain(&self) -> Result<String> {
-        self.plan.explain()
+        Ok(self.plan.explain()?.text())
+    }
+
+    /// [`explain`](Self::explain) as a Mermaid flowchart, which GitHub and many editors draw.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// assert!(cx.range(0..10).distinct().explain_mermaid()?.starts_with("flowchart"));
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    pub fn explain_mermaid(&self) -> Result<String> {
+        Ok(self.plan.explain()?.mermaid())
     }
 
     /// The same rows, under a name that plans and reports show.
@@ -147,7 +162,9 @@ impl<'a, T: 'a> Rdd<'a, T> {
             (Err(_), Err(flushed)) if flushed.kind() == ErrorKind::Enough => Err(flushed),
             (computed, flushed) => computed.and(flushed),
         };
-        scope.settle(&self.node.ledger, partition, outcome.as_ref().err());
+        if self.plan.counts_here(partition) {
+            scope.settle(&self.node.ledger, partition, outcome.as_ref().err());
+        }
         outcome
     }
 

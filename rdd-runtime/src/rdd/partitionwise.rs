@@ -2,7 +2,7 @@
 
 use crate::error::Site;
 use crate::fusion::{Batcher, attempt};
-use crate::plan::{Layout, Partitioning, slice};
+use crate::plan::{Layout, Partitioning, Reads, slice};
 use crate::schedule::{Task, pull};
 use crate::{BoxError, Error, Rdd, Result, Rows};
 
@@ -85,7 +85,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
         let plan =
             self.plan.then(&[Site::caller("coalesce")], move |parent| Layout::new(partitions.min(parent.partitions)));
         let parent = self.clone();
-        Self::new(plan, move |task, partition, out| {
+        Self::new(plan.reading(Reads::Slice), move |task, partition, out| {
             let before = parent.num_partitions()?;
             let mut merged = slice(before as u64, partition, partitions.min(before));
             merged.try_for_each(|index| parent.compute(task, index as usize, &mut |batch| out.forward(batch)))

@@ -5,12 +5,14 @@ use serde::Serialize;
 use super::group::exchanged;
 use super::keyed::{Choice, Scattered};
 use super::sort::pair;
-use super::stored::{each_decoded, read_rows};
+use super::stored::{each_decoded, read_partition};
+use crate::cluster::{Cut, Spread};
 use crate::fusion::{JavaRandom, Loop, Push, Sink};
-use crate::plan::{Barrier, Layout, Partitioning::Kept, Plan};
+use crate::plan::{Barrier, Layout, Partitioning::Kept, Plan, Purpose};
+use crate::schedule::Task;
 use crate::shuffle::sort_buckets;
 use crate::store::codec::encode;
-use crate::store::{Bucket, Window, Writer};
+use crate::store::{Blocks, Window, Writer};
 use crate::{Data, Key, Partitioner, Rdd, Result};
 
 impl<'a, T: Data> Rdd<'a, T> {
@@ -74,10 +76,10 @@ impl<'a, K, V> Scattered<'a, K, V> {
         K: Key,
         V: Data,
     {
-        exchanged(self.site, Choice::of(Some(by)), [self.into()], Kept, |_, [stored], partition, out| {
+        exchanged(self.site, Choice::of(Some(by)), [self.into()], Kept, |_, [pairs], partition, out| {
             let mut window = Window::default();
             let mut emit = |rows: &[u8]| each_decoded(rows, pair, |row, size| out.add_sized(row, size));
-            stored.buckets(partition).try_for_each(|bucket| bucket.read(&mut window, &mut emit))
+            pairs.stored.buckets(partition).try_for_each(|bucket| bucket.read(&mut window, &mut emit))
         })
     }
 
@@ -86,9 +88,9 @@ impl<'a, K, V> Scattered<'a, K, V> {
         K: Key + Ord,
         V: Data,
     {
-        exchanged(self.site, Choice::of(Some(by)), [self.into()], Kept, |task, [stored], partition, out| {
+        exchanged(self.site, Choice::of(Some(by)), [self.into()], Kept, |task, [pairs], partition, out| {
             let mut emit = |rows: &[u8]| each_decoded(rows, pair, |row, size| out.add_sized(row, size));
-            sort_buckets::<K>(task, &Vec::from_iter(stored.buckets(partition)), &mut emit)
+            sort_buckets::<K>(task, &Vec::from_iter(pairs.stored.buckets(partition)), &mut emit)
         })
     }
 }
@@ -99,29 +101,30 @@ impl<'a, T> Loop<'a, T, Dealer> {
         T: Data,
     {
         let (cx, site) = (self.plan.cx.clone(), self.site);
-        let dealt = Barrier::new(vec![self.plan.clone()], move |job, _| {
-            let start = |task: &crate::schedule::Task, index| {
+        let dealt = Barrier::partitioned(Purpose::Shuffle, vec![self.plan.clone()], move |job, _| {
+            let start = |task: &Task, index| {
                 Ok(Dealer {
                     writer: Writer::new(&task.scratch, partitions),
                     next: first(index, partitions),
                     partitions,
                 })
             };
-            self.stage(job, start, |dealer, task| {
+            let finish = |dealer: Dealer, task: &Task| {
                 dealer.writer.finish().inspect(|blocks| task.count_shuffled(blocks.bytes))
-            })
+            };
+            Spread::new(job, self.stage(job, start, finish)?, Cut::evenly(partitions, 1))
         });
         let plan = Plan::new(&cx, &[site], &[], move |_| Layout::new(partitions)).behind(&dealt);
         let counted = dealt.clone();
         let rdd = Rdd::new(plan, move |_, index, out| {
-            read_rows(Bucket { writers: dealt.get(), index }, |row, size| out.add_sized(row, size))
+            read_partition(dealt.get(), index, |row, size| out.add_sized(row, size))
         });
         rdd.with_counts(move |partition| {
-            let from = |(index, blocks): (usize, &crate::store::Blocks)| {
+            let from = |(index, blocks): (usize, &Blocks)| {
                 let turn = (partition + partitions - first(index, partitions)) % partitions;
                 blocks.rows.saturating_sub(turn as u64).div_ceil(partitions as u64)
             };
-            counted.get().iter().enumerate().map(from).sum()
+            counted.get().writers.iter().enumerate().map(from).sum()
         })
     }
 }

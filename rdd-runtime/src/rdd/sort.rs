@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::stored::each_decoded;
 use crate::fusion::shape::Own;
 use crate::fusion::{Loop, Push, Sink};
-use crate::plan::{Barrier, Layout, Plan};
+use crate::plan::{Barrier, Layout, Plan, Purpose};
 use crate::shuffle::{SortWriter, Sorter};
 use crate::store::codec::Decoder;
 use crate::{Data, Key, Rdd, Result};
@@ -167,7 +167,7 @@ impl<'a, K: 'a, V: 'a> Sorting<'a, K, V> {
     ) -> Rdd<'a, T> {
         let (cx, site) = (self.plan.cx.clone(), self.site);
         let fewest = cx.partitions();
-        let sorted = Barrier::new(vec![self.plan.clone()], move |job, layout| {
+        let sorted = Barrier::partitioned(Purpose::Shuffle, vec![self.plan.clone()], move |job, layout| {
             let sorter = sorter();
             let stored = self.stage(job, |task, partition| Ok(sorter.writer(task, partition)), SortWriter::finish)?;
             sorter.finish(job, site, stored, layout.partitions)

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use crate::cluster::{self, RowsHash};
 use crate::error::Site;
 use crate::fusion::shape::Own;
 use crate::fusion::{Feed, Out, Sink, Source, Steps, each_index};
@@ -121,8 +122,8 @@ impl RddContext {
     }
 
     #[track_caller]
-    pub(super) fn source<'a>(&self, operator: &'static str, partitions: usize) -> Arc<Plan<'a>> {
-        Plan::new(self, &[Site::caller(operator)], &[], move |_| Layout::new(partitions)).into()
+    pub(super) fn source<'a>(&self, operator: &'static str, partitions: usize) -> Plan<'a> {
+        Plan::new(self, &[Site::caller(operator)], &[], move |_| Layout::new(partitions))
     }
 }
 
@@ -146,20 +147,33 @@ impl Sources<'_> {
         T: Clone + Serialize + Send + Sync + 'a,
     {
         let partitions = partitions.unwrap_or(self.0.partitions());
-        let source = Slices { rows: rows.into_iter().collect(), partitions };
-        Feed { plan: self.0.source("parallelize", partitions), source }
+        let rows = Arc::new(Vec::from_iter(rows));
+        let mut plan = self.0.source("parallelize", partitions);
+        if cluster::ENABLED {
+            let rows = rows.clone();
+            plan = plan.of_content("`parallelize` has other rows there; get them from `cx.once`", move || {
+                let mut hash = RowsHash::default();
+                rows.iter().try_for_each(|row| hash.add(row)).map(|()| hash.finish())
+            });
+        }
+        Feed { plan: plan.into(), source: Slices { rows, partitions } }
     }
 
     #[track_caller]
     pub fn range<'a>(self, partitions: Option<usize>, range: Range<u64>) -> Feed<'a, Numbers> {
         let partitions = partitions.unwrap_or(self.0.partitions());
         let source = Numbers { first: range.start, len: range.end.saturating_sub(range.start), partitions };
-        Feed { plan: self.0.source("range", partitions), source }
+        let bounds = move || Ok(range.start.rotate_left(32) ^ range.end);
+        let plan = self
+            .0
+            .source("range", partitions)
+            .of_content("`range` has other bounds there; get them from `cx.once`", bounds);
+        Feed { plan: plan.into(), source }
     }
 }
 
 pub struct Slices<T> {
-    rows: Vec<T>,
+    rows: Arc<Vec<T>>,
     partitions: usize,
 }
 

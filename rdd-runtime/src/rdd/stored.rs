@@ -1,7 +1,8 @@
 //! Rows in the block store, as they are.
 
+use crate::cluster::Spread;
 use crate::error::Site;
-use crate::schedule::{Job, Task};
+use crate::schedule::{Job, Parts, Task};
 use crate::store::codec::{Decoder, encode};
 use crate::store::{Blocks, Bucket, Window, Writer};
 use crate::{Data, Rdd, Result};
@@ -15,11 +16,20 @@ impl<T: Data> Rdd<'_, T> {
     }
 
     /// Stores every partition.
-    pub(super) fn store(&self, job: &Job, site: Site) -> Result<Vec<Blocks>> {
-        job.stage(site, self.plan.prepare(job)?.partitions, &|task, partition| {
+    pub(super) fn store(&self, job: &Job, site: Site) -> Result<Parts<Blocks>> {
+        self.plan.stage(job, site, &|task, partition| {
             self.store_partition(task, partition).inspect(|blocks| task.count_rows(blocks.rows))
         })
     }
+}
+
+/// Calls `visit` with each row of a partition and its encoded size.
+pub(super) fn read_partition<T: Data>(
+    stored: &Spread,
+    partition: usize,
+    mut visit: impl FnMut(T, usize) -> Result<()>,
+) -> Result<()> {
+    stored.buckets(partition).try_for_each(|bucket| read_rows(bucket, &mut visit))
 }
 
 /// Calls `visit` with each row of `bucket` and its encoded size.

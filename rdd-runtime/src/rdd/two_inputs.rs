@@ -1,9 +1,10 @@
 //! Operators that put two RDDs together without regard to keys.
 
-use super::stored::read_rows;
+use super::stored::read_partition;
+use crate::cluster::Spread;
 use crate::error::Site;
 use crate::fusion::Batcher;
-use crate::plan::{Barrier, Layout, Plan};
+use crate::plan::{Barrier, Layout, Plan, Reads};
 use crate::schedule::Task;
 use crate::{Data, Error, Rdd, Result, Rows};
 
@@ -28,7 +29,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
             if aligned(left, right) { Ok(left.clone()) } else { Layout::new(left.partitions + right.partitions) }
         });
         let (left, right) = (self.clone(), other.clone());
-        Self::new(plan, move |task, partition, out| {
+        Self::new(plan.reading(Reads::InTurn), move |task, partition, out| {
             let forward = &mut |batch: &mut Vec<T>| out.forward(batch);
             let first = left.plan.layout()?;
             if aligned(first, right.plan.layout()?) {
@@ -105,15 +106,15 @@ impl<'a, T: 'a> Rdd<'a, T> {
         T: Clone,
     {
         let (site, right) = (Site::caller("cartesian"), other.clone());
-        let stored = Barrier::new(vec![other.plan.clone()], move |job, _| right.store(job, site));
+        let stored =
+            Barrier::shared(vec![other.plan.clone()], move |job, _| Spread::everywhere(job, right.store(job, site)?));
         let rule = |inputs: &[Layout]| Layout::new(inputs[0].partitions.saturating_mul(inputs[1].partitions));
-        let plan = Plan::new(self.context(), &[site], &[&self.plan], rule).behind(&stored);
+        let plan = Plan::new(self.context(), &[site], &[&self.plan], rule).behind(&stored).reading(Reads::Shared);
         let left = self.clone();
         Rdd::new(plan, move |task, partition, out| {
-            let stored = stored.get();
-            let right = stored[partition % stored.len()].bucket(0);
-            left.each_row(task, partition / stored.len(), |row| {
-                read_rows(right, |other, size| out.add_sized((row.clone(), other), size))
+            let (right, width) = (stored.get(), stored.get().writers.len());
+            left.each_row(task, partition / width, |row| {
+                read_partition(right, partition % width, |other, size| out.add_sized((row.clone(), other), size))
             })
         })
     }

@@ -5,7 +5,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::partitionwise::sized;
-use super::stored::read_rows;
+use super::stored::read_partition;
+use crate::cluster::Spread;
 use crate::error::{Site, unless_enough};
 use crate::plan::{Barrier, Partitioning::Lost};
 use crate::store::Writer;
@@ -29,14 +30,18 @@ impl<'a, T: 'a> Rdd<'a, T> {
     #[doc(alias = "zipWithIndex", alias = "enumerate")]
     pub fn zip_with_index(&self) -> Rdd<'a, (T, u64)> {
         let (site, parent) = (Site::caller("zip_with_index"), self.clone());
-        let starts = Barrier::new(Vec::new(), move |job, layout| {
+        let starts = Barrier::shared(Vec::new(), move |job, layout| {
             let before_last = layout.partitions - 1;
             let counts = match &parent.counts {
                 Some(count) => (0..before_last).map(|partition| count(partition)).collect(),
-                None => job.stage(site, before_last, &|task, partition| {
+                None if before_last == 0 => Vec::new(),
+                None => job.gather(parent.plan.stage(job, site, &|task, partition| {
                     let mut count = 0;
-                    parent.each_row(task, partition, |_| Ok(count += 1)).map(|()| count)
-                })?,
+                    if partition < before_last {
+                        parent.each_row(task, partition, |_| Ok(count += 1))?;
+                    }
+                    Ok(count)
+                })?)?,
             };
             Ok(running(0, counts, |start, count| start + count))
         });
@@ -67,8 +72,11 @@ impl<'a, T: 'a> Rdd<'a, T> {
     {
         let (site, f) = (Site::caller("scan"), Arc::new(f));
         let (parent, add) = (self.clone(), f.clone());
-        let starts = Barrier::new(Vec::new(), move |job, layout| {
-            let totals = job.stage(site, layout.partitions - 1, &|task, partition| {
+        let starts = Barrier::shared(Vec::new(), move |job, layout| {
+            let totals = parent.plan.stage(job, site, &|task, partition| {
+                if partition == layout.partitions - 1 {
+                    return Ok(None);
+                }
                 let mut total = Some(zero.clone());
                 parent.compute(task, partition, &mut |batch| {
                     total = total.take().map(|total| batch.drain(..).fold(total, &*add));
@@ -76,7 +84,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
                 })?;
                 Ok(total)
             })?;
-            Ok(running(zero.clone(), totals.into_iter().flatten(), &*add))
+            Ok(running(zero.clone(), job.gather(totals)?.into_iter().flatten(), &*add))
         });
         let plan = self.plan.then(&[site], |parent| Ok(parent.after(Lost))).behind(&starts);
         let parent = self.clone();
@@ -106,8 +114,8 @@ impl<'a, T: 'a> Rdd<'a, T> {
     {
         let (site, parent) = (Site::caller("sliding"), self.clone());
         // The start of each partition but the first.
-        let heads = Barrier::new(Vec::new(), move |job, layout| {
-            job.stage(site, layout.partitions, &|task, partition| {
+        let heads = Barrier::shared(Vec::new(), move |job, _| {
+            let heads = parent.plan.stage(job, site, &|task, partition| {
                 let (mut head, mut wanted) = (Writer::new(&task.scratch, 1), size - 1);
                 if partition > 0 && wanted > 0 {
                     unless_enough(parent.each_row(task, partition, |row| {
@@ -117,7 +125,8 @@ impl<'a, T: 'a> Rdd<'a, T> {
                     }))?;
                 }
                 head.finish()
-            })
+            });
+            Spread::everywhere(job, heads?)
         });
         let plan = self.plan.then(&[site], move |parent| sized(size, parent)).behind(&heads);
         let parent = self.clone();
@@ -133,14 +142,13 @@ impl<'a, T: 'a> Rdd<'a, T> {
             };
             parent.each_row(task, partition, &mut slide)?;
             let mut wanted = size - 1;
-            for head in &heads.get()[partition + 1..] {
+            for later in partition + 1..heads.get().writers.len() {
                 if wanted == 0 {
                     break;
                 }
-                read_rows(
-                    head.bucket(0),
-                    |row, _| if wanted == 0 { Ok(()) } else { slide(row).map(|()| wanted -= 1) },
-                )?;
+                read_partition(heads.get(), later, |row, _| {
+                    if wanted == 0 { Ok(()) } else { slide(row).map(|()| wanted -= 1) }
+                })?;
             }
             Ok(())
         })

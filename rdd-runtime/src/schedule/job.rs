@@ -1,20 +1,29 @@
 //! One action from start to end.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, TryLockError, Weak};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
+use std::time::{Duration, Instant};
 
 use super::Task;
 use super::slots::Slot;
-use super::stage::Stage;
+use super::stage::{Outline, Stage};
+use crate::cluster::{self, Team};
 use crate::error::{Site, catch, is_catching};
 use crate::store::lock;
-use crate::{Error, RddContext, Result};
+use crate::{Data, Error, RddContext, Result};
+
+/// A result for each partition of a stage, apart from those that other processes have.
+pub(crate) type Parts<R> = Vec<Option<R>>;
 
 pub(crate) struct Job {
     pub cx: RddContext,
     /// Set when the job has failed, was cancelled, or has all the rows that it wants.
     pub(super) stopped: Arc<AtomicBool>,
+    pub(super) started: Instant,
+    /// The stages that have run, until a barrier takes them as its own.
+    pub(super) stages: Mutex<Vec<u64>>,
+    team: Option<Team>,
 }
 
 impl Job {
@@ -31,45 +40,92 @@ impl Job {
             let message = "an action cannot run inside another action's closure; run it first, or use a join";
             return Err(Error::usage(message).at(site));
         }
-        let job = Self { cx: cx.clone(), stopped: cx.0.canceller.register() };
-        let outcome = catch(|| action(&job));
+        let _span = tracing::info_span!("job", action = site.operator, file = site.file, line = site.line).entered();
+        let (stopped, started) = (cx.0.canceller.register(), Instant::now());
+        let mut run = |team| {
+            let job = Self { cx: cx.clone(), stopped: stopped.clone(), started, stages: Mutex::default(), team };
+            catch(|| action(&job)).map_err(|error| error.at(site))
+        };
+        let outcome = match cx.0.cluster {
+            Some(cluster) => Team::run(cluster, cx, site, stopped.clone(), |team| run(Some(team))),
+            None => run(None),
+        };
         cx.0.store.trim();
-        outcome.map_err(|error| error.at(site))
+        cx.0.observer.job_ended(site, started, outcome.as_ref().err());
+        outcome
     }
 
     pub fn poll(&self) -> Result<()> {
         if self.stopped.load(Relaxed) { Err(Error::cancelled()) } else { Ok(()) }
     }
 
-    /// Runs a task for each of `partitions`, and returns their results in order.
+    /// Runs a task for each partition that is this process's.
     pub fn stage<R: Send>(
         &self,
-        site: Site,
-        partitions: usize,
+        outline: Outline,
         work: &(dyn Fn(&Task, usize) -> Result<R> + Sync),
-    ) -> Result<Vec<R>> {
-        let results: Vec<Mutex<Option<R>>> = (0..partitions).map(|_| Mutex::new(None)).collect();
+    ) -> Result<Parts<R>> {
+        let results: Vec<Mutex<Option<R>>> = (0..outline.partitions).map(|_| Mutex::new(None)).collect();
         let keep = |task: &Task, partition| work(task, partition).map(|r| *lock(&results[partition]) = Some(r));
-        self.settled_stage(site, 0..partitions, &keep, &|_, outcome| outcome)?;
-        Ok(results.iter().map(|result| lock(result).take().expect("every task has succeeded")).collect())
+        self.settled_stage(&outline, 0..outline.partitions, &keep, &|_, outcome| outcome)?;
+        Ok(results.iter().map(|result| lock(result).take()).collect())
     }
 
     /// Like [`Job::stage`], but `settle` gets each task's last outcome, and only an error of its
     /// own stops the job.
     pub fn settled_stage(
         &self,
-        site: Site,
-        partitions: std::ops::Range<usize>,
+        outline: &Outline,
+        partitions: Range<usize>,
         work: &(dyn Fn(&Task, usize) -> Result<()> + Sync),
         settle: &(dyn Fn(usize, Result<()>) -> Result<()> + Sync),
     ) -> Result<()> {
-        Stage::new(self, site, partitions, work, settle).run()
+        let own = partitions.filter(|&partition| self.team().is_none_or(|team| team.owns(partition)));
+        Stage::new(self, outline, own.collect()).run(work, settle)
     }
 
     /// Runs a stage of one task on this thread, for work that cannot move to another or be retried.
     /// It takes no slot.
-    pub fn task_here<R>(&self, site: Site, work: impl FnOnce(&Task) -> Result<R>) -> Result<R> {
-        Stage::new(self, site, 0..0, &|_, _| Ok(()), &|_, outcome| outcome).run_here(work)
+    pub fn task_here<R>(&self, outline: &Outline, work: impl FnOnce(&Task) -> Result<R>) -> Result<R> {
+        let (mut work, mut value) = (Some(work), None);
+        Stage::new(self, outline, vec![0])
+            .run_here(&mut |task| work.take().expect("called once")(task).map(|v| value = Some(v)))?;
+        Ok(value.expect("the task has succeeded"))
+    }
+
+    /// The results of all partitions, from whichever processes have them.
+    pub fn gather<R: Data>(&self, mut parts: Parts<R>) -> Result<Vec<R>> {
+        if cluster::ENABLED
+            && let Some(team) = self.team()
+        {
+            let own =
+                Vec::from_iter(parts.iter_mut().enumerate().filter_map(|(index, part)| Some((index, part.take()?))));
+            team.gather(own)?.into_iter().flatten().for_each(|(index, part)| parts[index] = Some(part));
+        }
+        Ok(parts.into_iter().flatten().collect())
+    }
+
+    /// What `make` returns on the leader, which is the only process to call it.
+    pub fn once<R: Data>(&self, make: impl FnOnce() -> Result<R>) -> Result<R> {
+        let made = if self.cx.is_leader() { Some(make()?) } else { None };
+        Ok(self.gather(vec![made])?.remove(0))
+    }
+
+    /// Must come before anything is kept for later actions. See [`Team::agree`].
+    pub fn agree(&self) -> Result<()> {
+        self.team().map_or(Ok(()), Team::agree)
+    }
+
+    pub fn team(&self) -> Option<&Team> {
+        self.team.as_ref()
+    }
+
+    pub fn mark(&self) -> usize {
+        lock(&self.stages).len()
+    }
+
+    pub fn take_stages_since(&self, mark: usize) -> Vec<u64> {
+        lock(&self.stages).split_off(mark)
     }
 
     /// Waits for a share of the budget.
@@ -87,31 +143,5 @@ impl Job {
             }
             self.poll()?;
         }
-    }
-}
-
-/// Stops a context's actions from any thread. See [`RddContext::canceller`].
-#[derive(Clone, Debug)]
-pub struct Canceller {
-    running: Arc<Mutex<Vec<Weak<AtomicBool>>>>,
-}
-
-impl Canceller {
-    pub(crate) fn new() -> Self {
-        Self { running: Arc::default() }
-    }
-
-    /// Makes the actions that are running now return an error, as soon as their closures have
-    /// returned. Later actions run as usual.
-    pub fn cancel(&self) {
-        lock(&self.running).iter().filter_map(Weak::upgrade).for_each(|stopped| stopped.store(true, Relaxed));
-    }
-
-    fn register(&self) -> Arc<AtomicBool> {
-        let stopped = Arc::default();
-        let mut running = lock(&self.running);
-        running.retain(|job| job.strong_count() > 0);
-        running.push(Arc::downgrade(&stopped));
-        stopped
     }
 }

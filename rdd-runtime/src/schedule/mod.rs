@@ -4,6 +4,7 @@
 //! partition. Rows are pushed through a task, and every push returns a `Result`, so a failure, a
 //! cancellation or a reader that has had enough unwinds the task by plain `?`.
 
+mod canceller;
 mod handover;
 mod job;
 mod scope;
@@ -11,12 +12,13 @@ mod slots;
 mod stage;
 mod task;
 
+pub use canceller::Canceller;
 pub use handover::Rows;
 pub(crate) use handover::pull;
-pub use job::Canceller;
-pub(crate) use job::Job;
+pub(crate) use job::{Job, Parts};
 pub(crate) use scope::Scope;
 pub(crate) use slots::Slots;
+pub(crate) use stage::Outline;
 pub use task::Task;
 
 /// Takes a batch of rows out of the vector, and leaves it empty for the next batch.

@@ -1,11 +1,11 @@
 //! One attempt at one partition.
 
 use std::cell::{Cell, RefCell};
-use std::ops::AddAssign;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::error::{Origin, Site, catch};
+use crate::observe::Tally;
 use crate::store::{Anchor, Scratch};
 use crate::{Error, Result};
 
@@ -18,7 +18,7 @@ pub struct Task {
     /// The innermost operator that has begun on this task.
     pub(super) operator: Cell<Site>,
     blame: RefCell<Blame>,
-    tally: Cell<Tally>,
+    pub(super) tally: Arc<Tally>,
 }
 
 /// Where a failing task was. Guards fill it in as the task unwinds, innermost first.
@@ -30,24 +30,10 @@ struct Blame {
     past_buffer: bool,
 }
 
-/// What a task adds to its stage's metrics if it succeeds.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Tally {
-    pub rows: u64,
-    pub bytes_shuffled: u64,
-}
-
-impl AddAssign for Tally {
-    fn add_assign(&mut self, other: Self) {
-        self.rows += other.rows;
-        self.bytes_shuffled += other.bytes_shuffled;
-    }
-}
-
 impl Task {
     pub(super) fn new(stopped: Arc<AtomicBool>, scratch: Scratch, operator: Site) -> Self {
         let operator = Cell::new(operator);
-        Self { scratch, stopped, operator, abandoned: Vec::new(), blame: RefCell::default(), tally: Cell::default() }
+        Self { scratch, stopped, operator, abandoned: Vec::new(), blame: RefCell::default(), tally: Arc::default() }
     }
 
     /// Runs `work`, and gives its error or panic the place that the guards noted.
@@ -99,16 +85,13 @@ impl Task {
         blame.past_buffer |= past_buffer;
     }
 
+    #[inline]
     pub(crate) fn count_rows(&self, rows: u64) {
-        self.tally.update(|tally| Tally { rows: tally.rows + rows, ..tally });
+        self.tally.rows.store(self.tally.rows.load(Relaxed) + rows, Relaxed);
     }
 
     pub(crate) fn count_shuffled(&self, bytes: u64) {
-        self.tally.update(|tally| Tally { bytes_shuffled: tally.bytes_shuffled + bytes, ..tally });
-    }
-
-    pub(super) fn tally(&self) -> Tally {
-        self.tally.get()
+        self.tally.bytes_shuffled.fetch_add(bytes, Relaxed);
     }
 }
 

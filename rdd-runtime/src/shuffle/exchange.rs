@@ -2,39 +2,38 @@
 
 use std::hash::Hash;
 use std::marker::PhantomData;
-use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::Placement;
 use super::partitioner::fast_hash;
 use crate::Result;
-use crate::schedule::{Job, Task};
+use crate::cluster::{Cut, Spread};
+use crate::plan::Partitioned;
+use crate::schedule::{Job, Parts, Task};
 use crate::store::codec::encode;
-use crate::store::{Anchor, Blocks, Bucket, Writer};
+use crate::store::{Blocks, Writer};
 
 /// All rows of one input, by partition and bucket.
 pub(crate) struct Exchange {
     pub placement: Placement,
-    /// The input already had this placement, so each task wrote only its own partition.
+    pub stored: Spread,
+}
+
+/// How the tasks of one input write its [`Exchange`].
+pub(crate) struct Routing {
+    placement: Placement,
+    /// The input already has this placement, so each task writes only its own partition.
     in_place: bool,
     /// Buckets per partition: a power of two, and the same for all inputs with one placement.
     fan: usize,
-    writers: Vec<Blocks>,
-    pub(super) anchor: Option<Arc<Anchor>>,
 }
 
-impl Exchange {
-    /// An exchange without rows, for an input that is placed by `current`.
+impl Routing {
+    /// For an input that is placed by `current`.
     pub fn new(job: &Job, current: Option<&Placement>, placement: &Placement) -> Self {
-        let shares = &job.cx.0.store.shares;
-        Self {
-            placement: placement.clone(),
-            in_place: current == Some(placement),
-            fan: 1 << (shares.buckets / placement.partitions()).max(1).ilog2(),
-            writers: Vec::new(),
-            anchor: None,
-        }
+        let fan = 1 << (job.cx.0.store.shares.buckets / placement.partitions()).max(1).ilog2();
+        Self { placement: placement.clone(), in_place: current == Some(placement), fan }
     }
 
     /// The writer for one task's rows, whose keys stand for `K`s.
@@ -45,22 +44,26 @@ impl Exchange {
         Scatter { writer, placement, fan: self.fan, buffer: Vec::new(), keys: PhantomData }
     }
 
-    /// Takes what the tasks wrote, in partition order.
-    pub fn filled(self, writers: Vec<Blocks>) -> Self {
-        let anchor = Anchor::new(Vec::new(), writers.iter().filter_map(|blocks| blocks.anchor.clone()));
-        Self { writers, anchor, ..self }
-    }
-
-    pub fn rows(&self) -> u64 {
-        self.writers.iter().map(|blocks| blocks.rows).sum()
-    }
-
-    pub fn buckets(&self, partition: usize) -> impl Iterator<Item = Bucket<'_>> {
-        let (writers, first) = match self.in_place {
-            true => (&self.writers[partition..=partition], 0),
-            false => (&self.writers[..], partition * self.fan),
+    /// Takes what the tasks wrote.
+    pub fn finish(self, job: &Job, written: Parts<Blocks>) -> Result<Exchange> {
+        let cut = if self.in_place {
+            Cut::Along { buckets: self.fan }
+        } else {
+            Cut::evenly(self.placement.partitions(), self.fan)
         };
-        (first..first + self.fan).map(move |index| Bucket { writers, index })
+        Ok(Exchange { placement: self.placement, stored: Spread::new(job, written, cut)? })
+    }
+}
+
+impl Exchange {
+    pub fn rows(&self) -> u64 {
+        self.stored.writers.iter().map(|blocks| blocks.rows).sum()
+    }
+}
+
+impl Partitioned for Exchange {
+    fn spreads(&self) -> Vec<&Spread> {
+        vec![&self.stored]
     }
 }
 

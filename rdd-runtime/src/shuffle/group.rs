@@ -21,10 +21,11 @@ pub(crate) fn cogroup<K: Key, const N: usize>(
     mut emit: impl FnMut(K, [RawGroup; N], usize) -> Result<()>,
 ) -> Result<()> {
     let mut groups = Groups::<K, N>::new(task);
+    let anchors = inputs.map(|input| input.stored.anchor(partition));
     for_each_pass(task, &inputs, partition, &mut |pass| {
         groups.load(pass)?;
         for (key, Entry { spans, .. }) in groups.table.drain() {
-            let values: [_; N] = std::array::from_fn(|i| groups.arena.take_group(&spans[i], inputs[i].anchor.as_ref()));
+            let values: [_; N] = std::array::from_fn(|i| groups.arena.take_group(&spans[i], anchors[i]));
             let size = heap_bytes(&key) + values.iter().map(RawGroup::memory).sum::<usize>();
             emit(key, values, size)?;
         }

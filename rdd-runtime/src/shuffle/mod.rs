@@ -22,8 +22,8 @@ mod spark_hash;
 mod table;
 
 pub use combine::{Aggregator, Combiner};
-pub(crate) use exchange::Exchange;
 pub use exchange::Scatter;
+pub(crate) use exchange::{Exchange, Routing};
 pub(crate) use group::cogroup;
 pub(crate) use join::{Side, Wanted, filter_by_keys, join};
 pub use key::Probe;

@@ -1,7 +1,7 @@
 //! Which partition a key belongs in.
 
 use std::fmt;
-use std::hash::{BuildHasher, Hash};
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -139,7 +139,7 @@ impl<K> fmt::Debug for Partitioner<K> {
 }
 
 /// A partitioner apart from its key's type. Equal placements put every key in the same partition.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Hash)]
 pub(crate) enum Placement {
     Fast(usize),
     Spark(usize),
@@ -159,6 +159,12 @@ type Place = dyn Fn(&[u8]) -> Result<usize> + Send + Sync;
 impl PartialEq for Custom {
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self, other) || self.identity.is_some() && self.identity == other.identity
+    }
+}
+
+impl Hash for Custom {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.partitions, &self.identity).hash(state);
     }
 }
 

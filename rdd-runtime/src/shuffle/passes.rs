@@ -71,7 +71,7 @@ pub(super) fn for_each_pass(
         Ok(())
     };
 
-    let mut each_input: Vec<_> = inputs.iter().map(|input| input.buckets(partition)).collect();
+    let mut each_input: Vec<_> = inputs.iter().map(|input| input.stored.buckets(partition)).collect();
     let (mut buckets, mut waiting) = (Vec::new(), Vec::new());
     loop {
         buckets.clear();

@@ -5,13 +5,18 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, LazyLock, Mutex, Weak};
 
 use super::{Run, lock};
 
-static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+/// Ids start at random, so that those of other processes, and of earlier runs, are different.
+static NEXT_ID: LazyLock<AtomicU64> = LazyLock::new(|| AtomicU64::new(RandomState::new().hash_one(0)));
 static LIVE: Mutex<BTreeMap<u64, Weak<Anchor>>> = Mutex::new(BTreeMap::new());
+
+/// Comes before an id, so that references can be found in rows without knowing their type.
+const MARK: u64 = 0xA7C4_0F5E_93B1_D862;
 
 thread_local! {
     /// The anchors that the task on this thread has encoded.
@@ -20,7 +25,7 @@ thread_local! {
 
 /// Runs of encoded values, and the anchors that such values refer to in turn.
 pub(crate) struct Anchor {
-    id: u64,
+    pub id: u64,
     pub runs: Vec<Run>,
     pub held: Vec<Arc<Anchor>>,
 }
@@ -29,22 +34,36 @@ impl Anchor {
     /// Returns `None` if there is nothing to keep alive.
     pub fn new(runs: Vec<Run>, held: impl IntoIterator<Item = Arc<Self>>) -> Option<Arc<Self>> {
         let held = Vec::from_iter(held);
-        if runs.is_empty() && held.is_empty() {
-            return None;
-        }
-        let anchor = Arc::new(Self { id: NEXT_ID.fetch_add(1, Relaxed), runs, held });
-        lock(&LIVE).insert(anchor.id, Arc::downgrade(&anchor));
-        Some(anchor)
+        (!runs.is_empty() || !held.is_empty()).then(|| Self::arrived(NEXT_ID.fetch_add(1, Relaxed), runs, held))
     }
 
-    /// The id to encode. The current task keeps the anchor alive from now on.
-    pub fn encode(self: &Arc<Self>) -> u64 {
-        ENCODED.with_borrow_mut(|encoded| _ = encoded.entry(self.id).or_insert_with(|| Arc::clone(self)));
-        self.id
+    /// A copy of another process's anchor, unless this process has one already.
+    pub fn arrived(id: u64, runs: Vec<Run>, held: Vec<Arc<Self>>) -> Arc<Self> {
+        Self::with_id(id).unwrap_or_else(|| {
+            let anchor = Arc::new(Self { id, runs, held });
+            lock(&LIVE).insert(id, Arc::downgrade(&anchor));
+            anchor
+        })
     }
 
-    pub fn decode(id: u64) -> Option<Arc<Self>> {
+    pub fn with_id(id: u64) -> Option<Arc<Self>> {
         lock(&LIVE).get(&id)?.upgrade()
+    }
+
+    /// The reference to encode. The current task keeps the anchor alive from now on.
+    pub fn encode(self: &Arc<Self>) -> u128 {
+        ENCODED.with_borrow_mut(|encoded| _ = encoded.entry(self.id).or_insert_with(|| Arc::clone(self)));
+        u128::from(self.id) << 64 | u128::from(MARK)
+    }
+
+    pub fn decode(reference: u128) -> Option<Arc<Self>> {
+        Self::with_id((reference >> 64) as u64)
+    }
+
+    /// The anchors that `encoded` refers to.
+    pub fn found_in(encoded: &[u8]) -> impl Iterator<Item = Arc<Self>> {
+        let marks = memchr::memmem::find_iter(encoded, const { &MARK.to_le_bytes() });
+        marks.filter_map(|at| Self::decode(u128::from_le_bytes(*encoded[at..].first_chunk()?)))
     }
 
     /// Holds all that the current task has encoded so far.
@@ -60,6 +79,10 @@ impl Anchor {
 
 impl Drop for Anchor {
     fn drop(&mut self) {
-        lock(&LIVE).remove(&self.id);
+        let mut live = lock(&LIVE);
+        // A new copy may have arrived since the last handle on this one was dropped.
+        if live.get(&self.id).is_some_and(|anchor| anchor.strong_count() == 0) {
+            live.remove(&self.id);
+        }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{Anchor, Run, Window};
 use crate::Result;
 
+#[derive(Default)]
 pub(crate) struct Blocks {
     pub runs: Vec<Run>,
     pub rows: u64,
@@ -17,19 +18,23 @@ pub(crate) struct Blocks {
 #[derive(Clone, Copy)]
 pub(crate) struct Bucket<'b> {
     pub writers: &'b [Blocks],
+    /// On a cluster, the runs of those of the same writers that are on other processes.
+    pub fetched: &'b [Blocks],
     pub index: usize,
 }
 
 impl Blocks {
     pub fn bucket(&self, index: usize) -> Bucket<'_> {
-        Bucket { writers: std::slice::from_ref(self), index }
+        Bucket { writers: std::slice::from_ref(self), fetched: &[], index }
     }
 }
 
 impl Bucket<'_> {
     /// Calls `visit` with each stretch of whole rows.
     pub fn read(self, window: &mut Window, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        for run in self.writers.iter().flat_map(|blocks| &blocks.runs) {
+        let writers =
+            self.writers.iter().enumerate().flat_map(|(index, own)| [own].into_iter().chain(self.fetched.get(index)));
+        for run in writers.flat_map(|blocks| &blocks.runs) {
             let rows = run.read(self.index, window)?;
             if !rows.is_empty() {
                 visit(rows)?;

@@ -238,7 +238,7 @@ impl<'de, V: Data> Deserialize<'de> for Group<V> {
             values.iter().try_for_each(|value| encode(value, &mut tail)).map_err(de::Error::custom)?;
             return Ok(RawGroup::new(values.len(), None, &tail).typed());
         }
-        let (len, id, tail) = <(usize, Option<u64>, &[u8])>::deserialize(deserializer)?;
+        let (len, id, tail) = <(usize, Option<u128>, &[u8])>::deserialize(deserializer)?;
         let anchor = id.map(|id| Anchor::decode(id).ok_or_else(|| de::Error::custom("a group's values are gone")));
         Ok(RawGroup::new(len, anchor.transpose()?, tail).typed())
     }

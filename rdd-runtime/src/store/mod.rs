@@ -70,6 +70,7 @@ impl Store {
 pub(crate) struct Scratch {
     pub store: Arc<Store>,
     pub usage: Arc<Usage>,
+    pub span: tracing::Span,
 }
 
 /// What a stage has used of the store.
@@ -80,6 +81,10 @@ pub(crate) struct Usage {
 }
 
 impl Scratch {
+    pub fn new(store: &Arc<Store>) -> Self {
+        Self { store: store.clone(), usage: Arc::default(), span: tracing::Span::none() }
+    }
+
     pub fn shares(&self) -> &Shares {
         &self.store.shares
     }

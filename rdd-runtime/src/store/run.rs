@@ -102,6 +102,7 @@ impl Run {
             offsets.push(end.to_le_bytes());
         }
         pieces.push(IoSlice::new(offsets.as_flattened()));
+        let _span = tracing::debug_span!("spill", bytes = end).entered();
         Ok(Self(Place::Disk { extent: disk.write(&mut pieces)?, offsets_at: end }))
     }
 

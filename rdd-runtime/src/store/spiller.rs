@@ -13,6 +13,7 @@ const MOST_THREADS: usize = 4;
 
 struct Request {
     batch: Vec<Sealed>,
+    stage: tracing::Span,
     reply: Sender<Result<Run>>,
 }
 
@@ -32,10 +33,10 @@ impl Spiller {
     }
 
     /// Queues `batch`, waiting while the disk is behind.
-    pub fn spill(&self, batch: Vec<Sealed>) -> Result<Spilling> {
+    pub fn spill(&self, batch: Vec<Sealed>, stage: tracing::Span) -> Result<Spilling> {
         let (reply, spilling) = bounded(1);
         let requests = self.requests.get_or_init(|| self.start());
-        requests.send(Request { batch, reply }).map_err(|_| no_thread())?;
+        requests.send(Request { batch, stage, reply }).map_err(|_| no_thread())?;
         Ok(Spilling(spilling))
     }
 
@@ -45,8 +46,8 @@ impl Spiller {
             let (queue, disk) = (queue.clone(), Arc::clone(&self.disk));
             // If no thread can start, the channel closes and `spill` reports it.
             _ = std::thread::Builder::new().name("rdd-spill".into()).spawn(move || {
-                for Request { batch, reply } in queue {
-                    let run = catch(|| Run::spill(&disk, &batch));
+                for Request { batch, stage, reply } in queue {
+                    let run = stage.in_scope(|| catch(|| Run::spill(&disk, &batch)));
                     drop(batch);
                     _ = reply.send(run);
                 }

@@ -130,7 +130,8 @@ impl Writer {
     fn send_batch(&mut self) -> Result<()> {
         if !self.batch.is_empty() {
             self.collect_spilled()?;
-            self.spilling = Some(self.scratch.store.spiller.spill(mem::take(&mut self.batch))?);
+            self.spilling =
+                Some(self.scratch.store.spiller.spill(mem::take(&mut self.batch), self.scratch.span.clone())?);
         }
         Ok(())
     }

@@ -77,12 +77,11 @@ impl<'a, T: 'a> Rdd<'a, T> {
     {
         let ledger = Ledger::default();
         Job::run(self.context(), site, |job| {
-            let partitions = self.plan.prepare(job)?.partitions;
             let work = |task: &Task, partition| {
                 let scope = Scope::enter(task, site);
                 self.pull(task, partition, &f).inspect(|()| scope.settle(&ledger, partition, None))
             };
-            job.stage(site, partitions, &work).map(drop)
+            self.plan.stage(job, site, &work).map(drop)
         })
     }
 }

@@ -9,6 +9,7 @@ mod random;
 mod save;
 mod stats;
 mod sum;
+mod take;
 mod top;
 
 pub use stats::Stats;

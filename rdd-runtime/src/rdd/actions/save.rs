@@ -6,7 +6,6 @@ use serde::Serialize;
 
 use crate::fusion::{Loop, Push, Sink};
 use crate::io::{CsvRows, Encodes, Encoding, JsonRows, Part, Staging, TextRows};
-use crate::schedule::Job;
 use crate::{For, Output, Rdd, Result};
 
 impl<'a, T: 'a> Rdd<'a, T> {
@@ -121,15 +120,15 @@ impl<'a, T: 'a> Rdd<'a, T> {
         let (site, output) = (crate::error::Site::caller("save_as_parquet"), output.into());
         // Parquet files cannot be joined end to end.
         let rows = if output.is_file() { self.coalesce(1) } else { self.clone() };
-        Job::run(self.context(), site, |job| {
-            let schema = parquet_schema::<T>()?;
-            let staging = Staging::new(output, "parquet")?;
-            let parts = job.stage(site, rows.plan.prepare(job)?.partitions, &|task, partition| {
-                let mut part = ParquetPart::new(&staging, partition, &schema, task.scratch.shares().combiner)?;
+        let schema = parquet_schema::<T>().map_err(|error| error.at(site))?;
+        Staging::save(self.context(), site, output, "parquet", &|job, staging| {
+            let parts = rows.plan.stage(job, site, &|task, partition| {
+                let mut part = ParquetPart::new(staging, partition, &schema, task.scratch.shares().combiner)?;
                 rows.each_row(task, partition, |row| part.push(&row))?;
                 part.finish()
             })?;
-            staging.commit(parts.len())
+            let parts = job.gather(parts)?.len();
+            job.once(|| staging.commit(parts))
         })
     }
 }
@@ -163,12 +162,10 @@ impl<T> Loop<'_, T, Part<CsvRows>> {
 
 impl<T, E: Encoding> Loop<'_, T, Part<E>> {
     fn save(self, output: Output, encoding: E) -> Result<()> {
-        Job::run(&self.plan.cx, self.site, |job| {
-            self.plan.layout()?;
-            let staging = Staging::new(output, E::EXTENSION)?;
-            let start = |_: &_, partition| Part::new(&staging, partition, encoding.clone());
-            let preambles = self.stage(job, start, |part, _| part.finish())?;
-            Part::commit(staging, &preambles, &encoding)
+        Staging::save(&self.plan.cx, self.site, output, E::EXTENSION, &|job, staging| {
+            let start = |_: &_, partition| Part::new(staging, partition, encoding.clone());
+            let preambles = job.gather(self.stage(job, start, |part, _| part.finish())?)?;
+            job.once(|| Part::commit(staging, &preambles, &encoding))
         })
     }
 }

@@ -21,9 +21,11 @@ pub(crate) use self::group::sort_group;
 use self::order::{Descending, Natural, Order, Text};
 use self::ranges::Ranges;
 use self::sample::{Sample, Sampler};
+use crate::cluster::{Cut, Spread};
 use crate::data::same_type;
 use crate::error::Site;
-use crate::schedule::{Job, Task};
+use crate::plan::Partitioned;
+use crate::schedule::{Job, Outline, Parts, Task};
 use crate::store::codec::encode;
 use crate::store::{Anchor, Blocks, Bucket, Run, Window, Writer, lock};
 use crate::{Key, Result};
@@ -43,7 +45,7 @@ pub(crate) fn sort_buckets<K: Key + Ord>(task: &Task, buckets: &[Bucket<'_>], vi
 /// One sort, before its input has been stored.
 pub(crate) struct Sorter {
     sample: Arc<Sample>,
-    scatter: fn(&Job, Site, &Sample, Vec<Blocks>, usize) -> Result<Sorted>,
+    scatter: fn(&Job, Site, &Sample, Parts<Blocks>, usize) -> Result<Sorted>,
 }
 
 impl Sorter {
@@ -64,7 +66,7 @@ impl Sorter {
     }
 
     /// Runs the stage that scatters `input`, which the writers made, into ranges.
-    pub fn finish(self, job: &Job, site: Site, input: Vec<Blocks>, partitions: usize) -> Result<Sorted> {
+    pub fn finish(self, job: &Job, site: Site, input: Parts<Blocks>, partitions: usize) -> Result<Sorted> {
         (self.scatter)(job, site, &self.sample, input, partitions)
     }
 }
@@ -93,12 +95,11 @@ impl SortWriter {
 
 /// Rows in key ranges, each of which is sorted when it is read.
 pub(crate) struct Sorted {
-    writers: Vec<Blocks>,
+    stored: Spread,
     ranges: Ranges,
     /// The number of rows in each range.
     counts: Vec<u64>,
     read: fn(&Task, &Self, usize, Visit<'_>) -> Result<()>,
-    _anchor: Option<Arc<Anchor>>,
 }
 
 impl Sorted {
@@ -112,33 +113,64 @@ impl Sorted {
     }
 }
 
-fn scatter<O: Order>(job: &Job, site: Site, sample: &Sample, input: Vec<Blocks>, partitions: usize) -> Result<Sorted> {
+impl Partitioned for Sorted {
+    fn spreads(&self) -> Vec<&Spread> {
+        vec![&self.stored]
+    }
+}
+
+fn scatter<O: Order>(
+    job: &Job,
+    site: Site,
+    sample: &Sample,
+    input: Parts<Blocks>,
+    partitions: usize,
+) -> Result<Sorted> {
     let shares = &job.cx.0.store.shares;
-    let size: u64 = input.iter().map(|blocks| blocks.bytes + blocks.rows * BYTES_TO_SORT_A_ROW).sum();
-    let wanted = size.div_ceil(RANGE_BYTES.min(shares.table as u64 / 2)).min(4 * shares.buckets as u64);
+    let size_of = |blocks: &Blocks| blocks.bytes + blocks.rows * BYTES_TO_SORT_A_ROW;
+    let size: u64 = job.gather(input.iter().map(|blocks| blocks.as_ref().map(size_of)).collect())?.iter().sum();
+    let wanted =
+        job.once(|| Ok(size.div_ceil(RANGE_BYTES.min(shares.table as u64 / 2)).min(4 * shares.buckets as u64)))?;
+    job.team().map_or(Ok(()), |team| sample.pool(team))?;
     let ranges = Ranges::choose::<O>(sample, wanted as usize, partitions)?;
-    let anchor = Anchor::new(Vec::new(), input.iter().filter_map(|blocks| blocks.anchor.clone()));
+    let anchor = Anchor::new(Vec::new(), input.iter().flatten().filter_map(|blocks| blocks.anchor.clone()));
 
     // Unless a task may be retried, each run is freed once it is scattered, so the rows exist once.
     let may_retry = job.cx.0.settings.retries > 0;
-    let runs: Vec<Mutex<Option<Run>>> =
-        input.into_iter().flat_map(|blocks| blocks.runs).map(|run| Some(run).into()).collect();
-    let tasks = shares.slots.min(size.div_ceil(RANGE_BYTES) as usize).min(runs.len());
-    let counts = Mutex::new(vec![0; ranges.len()]);
-    let writers = job.stage(site, tasks, &|task, index| {
+    let dealt = deal(job, input, size);
+    let mut outline = Outline::new(site, dealt.len());
+    (outline.steps, outline.inputs) = (vec!["split by key range".to_owned()], job.take_stages_since(job.mark() - 1));
+    let routed = job.stage(outline, &|task, index| {
         let mut router = ranges.router::<O>(Writer::new(&task.scratch, ranges.len()))?;
         let mut window = Window::default();
-        for run in &runs[index * runs.len() / tasks..(index + 1) * runs.len() / tasks] {
+        for run in lock(&dealt[index]).iter_mut() {
             task.poll()?;
-            let mut run = lock(run);
             router.route(run.as_ref().expect("a run is scattered once").read(0, &mut window)?)?;
             run.take_if(|_| !may_retry);
         }
-        let (blocks, routed) = router.finish()?;
+        let (blocks, counts) = router.finish()?;
         task.count_rows(blocks.rows);
-        lock(&counts).iter_mut().zip(routed).for_each(|(count, routed)| *count += routed);
-        Ok(blocks)
+        Ok((Blocks { anchor: anchor.clone(), ..blocks }, counts))
     })?;
-    let counts = std::mem::take(&mut *lock(&counts));
-    Ok(Sorted { writers, ranges, counts, read: read::partition::<O>, _anchor: anchor })
+
+    let (written, counts): (Parts<_>, Parts<_>) = routed.into_iter().map(Option::unzip).unzip();
+    let add = |sums: Vec<u64>, counts: Vec<u64>| sums.into_iter().zip(counts).map(|(sum, count)| sum + count).collect();
+    let counts = job.gather(counts)?.into_iter().fold(vec![0; ranges.len()], add);
+    let stored = Spread::new(job, written, Cut::Across { starts: ranges.starts.clone() })?;
+    Ok(Sorted { stored, ranges, counts, read: read::partition::<O> })
+}
+
+/// The runs for each task that scatters, in order. On a cluster, they stay with the process that has them.
+fn deal(job: &Job, input: Parts<Blocks>, size: u64) -> Vec<Mutex<Vec<Option<Run>>>> {
+    let runs_of = |blocks: Option<Blocks>| blocks.into_iter().flat_map(|blocks| blocks.runs).map(Some);
+    if job.team().is_some() {
+        return input.into_iter().map(|blocks| Mutex::new(runs_of(blocks).collect())).collect();
+    }
+    let mut runs = Vec::from_iter(input.into_iter().flat_map(runs_of)).into_iter();
+    let tasks = job.cx.0.store.shares.slots.min(size.div_ceil(RANGE_BYTES) as usize).min(runs.len());
+    let share = |tasks_left: usize| {
+        let count = runs.len() / tasks_left;
+        Mutex::new(runs.by_ref().take(count).collect())
+    };
+    (1..=tasks).rev().map(share).collect()
 }

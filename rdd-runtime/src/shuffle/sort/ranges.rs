@@ -14,7 +14,7 @@ pub(super) struct Ranges {
     /// For each range, whether all its keys are equal. Such a range needs no sorting.
     uniform: Vec<bool>,
     /// Partition `i` is the ranges `starts[i]..starts[i + 1]`.
-    starts: Vec<usize>,
+    pub starts: Vec<usize>,
 }
 
 struct Splitter {

@@ -18,9 +18,8 @@ const SUB_RANGES: usize = 64;
 
 pub(super) fn partition<O: Order>(task: &Task, sorted: &Sorted, partition: usize, visit: Visit<'_>) -> Result<()> {
     let mut reader = Reader::new(task, visit);
-    sorted.ranges.of_partition(partition).try_for_each(|index| {
-        let range = Bucket { writers: &sorted.writers, index };
-        reader.read::<O>(Range(&[range]), sorted.ranges.is_uniform(index), sorted.counts[index])
+    sorted.stored.buckets(partition).try_for_each(|range| {
+        reader.read::<O>(Range(&[range]), sorted.ranges.is_uniform(range.index), sorted.counts[range.index])
     })
 }
 

@@ -8,6 +8,8 @@ use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
+use crate::Result;
+use crate::cluster::Team;
 use crate::store::lock;
 
 const MOST_KEYS: usize = 8192;
@@ -37,6 +39,15 @@ impl Sample {
     /// Empties the sample.
     pub fn take(&self) -> Vec<Box<[u8]>> {
         std::mem::take(&mut *lock(&self.keys)).by_ticket.into_values().collect()
+    }
+
+    /// Makes this the sample of all processes' keys.
+    pub fn pool(&self, team: &Team) -> Result<()> {
+        let own = (self.cutoff.load(Relaxed), std::mem::take(&mut *lock(&self.keys)).by_ticket);
+        let all = team.gather(own)?;
+        all.iter().for_each(|(cutoff, _)| _ = self.cutoff.fetch_min(*cutoff, Relaxed));
+        all.iter().flat_map(|(_, keys)| keys).for_each(|(ticket, key)| self.add(*ticket, key));
+        Ok(())
     }
 
     #[cold]

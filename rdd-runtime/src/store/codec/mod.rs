@@ -4,7 +4,7 @@
 //! are, so both cost little more than a copy. Since the tags say what follows, a value can be
 //! skipped without knowing its type, and `flatten`, `untagged` and their kin work.
 //!
-//! The bytes mean something only to the process that wrote them: see [`names`].
+//! Unless this is a cluster, the bytes mean something only to the process that wrote them: see [`names`].
 
 mod decode;
 mod encode;
@@ -16,6 +16,7 @@ use std::fmt;
 
 pub(crate) use decode::Decoder;
 pub(crate) use encode::encode;
+pub(crate) use names::spell_out_names;
 pub(crate) use weigh::heap_bytes;
 
 use crate::ErrorKind;

@@ -1,0 +1,213 @@
+//! Messages between processes, under flow control.
+//!
+//! The queues of the network have no bound, so a sender may have only so many bytes that the
+//! receiver has not yet taken out of its mailbox. Taking them sends back a credit.
+#![cfg_attr(not(feature = "cluster"), expect(dead_code, reason = "only the network makes and fills a mailbox"))]
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use crate::store::lock;
+use crate::{Error, Result};
+
+/// The most that may wait in one mailbox, from all peers together.
+const WINDOWS_BYTES: usize = 4 << 20;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Letter {
+    pub action: u64,
+    pub kind: Kind,
+    #[cfg_attr(feature = "cluster", serde(with = "serde_bytes"))]
+    pub bytes: Vec<u8>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Kind {
+    /// A part of what the sender has for the step with this label.
+    Data {
+        label: u64,
+        is_last: bool,
+    },
+    /// The sender is ready to keep what the steps so far have made.
+    Vote,
+    /// The sender's action is over. A failure stops the receiver's too.
+    End {
+        failed: bool,
+    },
+    Credit(usize),
+    Heartbeat,
+}
+
+impl Letter {
+    pub fn empty(action: u64, kind: Kind) -> Self {
+        Self { action, kind, bytes: Vec::new() }
+    }
+
+    fn cost(&self) -> usize {
+        self.bytes.len() + 64
+    }
+}
+
+type Post = Box<dyn Fn(usize, Letter) + Send + Sync>;
+
+pub(super) struct Mailbox {
+    post: Post,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+struct State {
+    peers: Vec<Peer>,
+    /// The running action, and its flag.
+    running: Option<(u64, Arc<AtomicBool>)>,
+    /// The last action that a peer has failed.
+    failed: u64,
+}
+
+#[derive(Default)]
+struct Peer {
+    letters: VecDeque<Letter>,
+    /// The cost of what we have sent and it has not taken.
+    in_flight: usize,
+    /// Says who it was and what happened.
+    lost: Option<String>,
+}
+
+impl Peer {
+    fn has_ended(&self, action: u64) -> bool {
+        self.letters.iter().any(|letter| letter.action == action && matches!(letter.kind, Kind::End { .. }))
+    }
+}
+
+impl State {
+    fn stop_if_doomed(&self) {
+        if let Some((action, stopped)) = &self.running
+            && (self.failed == *action || self.peers.iter().any(|peer| peer.lost.is_some()))
+        {
+            stopped.store(true, Relaxed);
+        }
+    }
+
+    /// A peer that went away without ending `action`. One that did end it may only be leaving.
+    fn loss(&self, action: u64) -> Option<String> {
+        self.peers.iter().filter(|peer| !peer.has_ended(action)).find_map(|peer| peer.lost.clone())
+    }
+}
+
+/// What the network calls.
+impl Mailbox {
+    pub fn new(size: usize, post: Post) -> Self {
+        let peers = (0..size).map(|_| Peer::default()).collect();
+        Self { post, state: Mutex::new(State { peers, running: None, failed: 0 }), changed: Condvar::new() }
+    }
+
+    pub fn deliver(&self, from: usize, letter: Letter) {
+        let mut state = lock(&self.state);
+        match letter.kind {
+            Kind::Heartbeat => return,
+            Kind::Credit(cost) => state.peers[from].in_flight -= cost,
+            kind => {
+                if kind == (Kind::End { failed: true }) {
+                    state.failed = state.failed.max(letter.action);
+                    state.stop_if_doomed();
+                }
+                state.peers[from].letters.push_back(letter);
+            }
+        }
+        self.changed.notify_all();
+    }
+
+    /// Called after the peer's last letter has been delivered.
+    pub fn lose(&self, peer: usize, what_happened: String) {
+        let mut state = lock(&self.state);
+        state.peers[peer].lost.get_or_insert(what_happened);
+        state.stop_if_doomed();
+        self.changed.notify_all();
+    }
+}
+
+/// What an action calls.
+impl Mailbox {
+    pub fn begin(&self, action: u64, stopped: Arc<AtomicBool>) {
+        let mut state = lock(&self.state);
+        state.running = Some((action, stopped));
+        state.stop_if_doomed();
+    }
+
+    pub fn loss(&self, action: u64) -> Option<String> {
+        lock(&self.state).loss(action)
+    }
+
+    /// Waits for credit, unless the action stops.
+    pub fn send(&self, to: usize, letter: Letter, stopped: &AtomicBool) -> Result<()> {
+        let has_room = |state: &State| state.peers[to].in_flight < WINDOWS_BYTES / (state.peers.len() - 1);
+        drop(self.wait(|state| stopped.load(Relaxed) || has_room(state)));
+        if stopped.load(Relaxed) {
+            return Err(Error::cancelled());
+        }
+        self.send_now(to, letter);
+        Ok(())
+    }
+
+    pub fn send_now(&self, to: usize, letter: Letter) {
+        lock(&self.state).peers[to].in_flight += letter.cost();
+        (self.post)(to, letter);
+    }
+
+    /// The next letter from a peer, or `Err` with whether it failed if it has ended its action.
+    /// Returns `None` if it is lost or `stopped` is set.
+    pub fn receive(&self, from: usize, stopped: Option<&AtomicBool>) -> Option<Result<Letter, bool>> {
+        let is_stopped = || stopped.is_some_and(|stopped| stopped.load(Relaxed));
+        let is_over = |state: &State| state.running.as_ref().is_some_and(|(action, _)| state.loss(*action).is_some());
+        let mut state = self.wait(|state| !state.peers[from].letters.is_empty() || is_stopped() || is_over(state));
+        match state.peers[from].letters.front().filter(|_| !is_stopped())?.kind {
+            Kind::End { failed } => Some(Err(failed)),
+            _ => self.take(&mut state, from).map(Ok),
+        }
+    }
+
+    /// Waits for the last letter of each of `peers`, and for them to have ours, since the process
+    /// may be about to exit. The error tells of a lost peer.
+    pub fn endings(&self, action: u64, peers: &[usize]) -> Result<Vec<Letter>, String> {
+        let mut state = self.wait(|state| {
+            for &peer in peers {
+                // A peer that is out of step must not wait for credit for ever.
+                while state.peers[peer].letters.front().is_some_and(|letter| !matches!(letter.kind, Kind::End { .. })) {
+                    self.take(state, peer);
+                }
+            }
+            state.loss(action).is_some() || peers.iter().all(|&peer| state.peers[peer].has_ended(action))
+        });
+        state.running = None;
+        let outcome = match state.loss(action) {
+            Some(loss) => Err(loss),
+            None => Ok(peers.iter().filter_map(|&peer| self.take(&mut state, peer)).collect()),
+        };
+        drop(state);
+        // After a loss, the others may be busy for long, so the cause gets just a moment to leave.
+        let deadline = outcome.is_err().then(|| Instant::now() + Duration::from_millis(200));
+        let is_settled = |peer: &Peer| peer.in_flight == 0 || peer.lost.is_some();
+        drop(self.wait(|state| state.peers.iter().all(is_settled) || deadline.is_some_and(|at| Instant::now() > at)));
+        outcome
+    }
+
+    fn take(&self, state: &mut State, from: usize) -> Option<Letter> {
+        let letter = state.peers[from].letters.pop_front()?;
+        (self.post)(from, Letter::empty(0, Kind::Credit(letter.cost())));
+        Some(letter)
+    }
+
+    fn wait(&self, mut is_ready: impl FnMut(&mut State) -> bool) -> MutexGuard<'_, State> {
+        let mut state = lock(&self.state);
+        while !is_ready(&mut state) {
+            // A canceller only sets its flag.
+            (state, _) =
+                self.changed.wait_timeout(state, Duration::from_millis(10)).unwrap_or_else(PoisonError::into_inner);
+        }
+        state
+    }
+}

@@ -1,0 +1,151 @@
+//! What a stage has stored, on whichever processes ran its tasks.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::{Packer, Team};
+use crate::Result;
+use crate::schedule::{Job, Parts};
+use crate::store::{Anchor, Blocks, Bucket, Window, Writer, lock};
+
+/// For each process, some partitions.
+pub(crate) type Wants = Vec<BTreeSet<usize>>;
+
+/// Which blocks make up a partition.
+pub(crate) enum Cut {
+    /// Partition `i` is the buckets `starts[i]..starts[i + 1]` of every writer.
+    Across { starts: Vec<usize> },
+    /// Partition `i` is all of these many buckets of writer `i`.
+    Along { buckets: usize },
+}
+
+impl Cut {
+    pub fn evenly(partitions: usize, buckets_each: usize) -> Self {
+        Self::Across { starts: (0..=partitions).map(|partition| partition * buckets_each).collect() }
+    }
+}
+
+pub(crate) struct Spread {
+    /// Those of other processes have their counts, and no runs.
+    pub writers: Vec<Blocks>,
+    cut: Cut,
+    anchor: Option<Arc<Anchor>>,
+    /// For each partition that has been fetched, what came with it.
+    fetched: Vec<OnceLock<Arc<Fetched>>>,
+    delivered: Mutex<Wants>,
+}
+
+struct Fetched {
+    writers: Vec<Blocks>,
+    anchor: Option<Arc<Anchor>>,
+}
+
+impl Spread {
+    pub fn new(job: &Job, parts: Parts<Blocks>, cut: Cut) -> Result<Self> {
+        let counts = job.gather(parts.iter().map(|blocks| blocks.as_ref().map(|b| (b.rows, b.bytes))).collect())?;
+        let stand_in = |(rows, bytes)| Blocks { rows, bytes, ..Blocks::default() };
+        let writers: Vec<Blocks> =
+            parts.into_iter().zip(counts).map(|(own, counts)| own.unwrap_or(stand_in(counts))).collect();
+        let partitions = if let Cut::Across { starts } = &cut { starts.len() - 1 } else { writers.len() };
+        Ok(Self {
+            anchor: Anchor::new(Vec::new(), writers.iter().filter_map(|blocks| blocks.anchor.clone())),
+            fetched: (0..job.team().map_or(0, |_| partitions)).map(|_| OnceLock::new()).collect(),
+            delivered: Mutex::new(vec![BTreeSet::new(); job.team().map_or(0, |team| team.cluster.size)]),
+            writers,
+            cut,
+        })
+    }
+
+    /// The whole of each task's blocks, in one bucket, is a partition.
+    pub fn of_partitions(job: &Job, parts: Parts<Blocks>) -> Result<Self> {
+        Self::new(job, parts, Cut::Along { buckets: 1 })
+    }
+
+    /// The same, with every partition on every process.
+    pub fn everywhere(job: &Job, parts: Parts<Blocks>) -> Result<Self> {
+        let spread = Self::of_partitions(job, parts)?;
+        if let Some(team) = job.team() {
+            spread.fetch(team, &vec![(0..spread.writers.len()).collect(); team.cluster.size])?;
+        }
+        Ok(spread)
+    }
+
+    /// The buckets of `partition`, which must have been fetched.
+    pub fn buckets(&self, partition: usize) -> impl Iterator<Item = Bucket<'_>> {
+        let (writers, buckets) = self.blocks_of(partition);
+        let fetched = self.fetched_with(partition).map_or(&[][..], |fetched| &fetched.writers[writers.clone()]);
+        let writers = &self.writers[writers];
+        buckets.map(move |index| Bucket { writers, fetched, index })
+    }
+
+    /// Keeps alive the groups that the rows of `partition` refer to.
+    pub fn anchor(&self, partition: usize) -> Option<&Arc<Anchor>> {
+        self.fetched_with(partition).map_or(&self.anchor, |fetched| &fetched.anchor).as_ref()
+    }
+
+    /// Brings each process the partitions that it wants and does not have yet.
+    pub fn fetch(&self, team: &Team, wants: &Wants) -> Result<()> {
+        let mut delivered = lock(&self.delivered);
+        let lacking: Wants = wants.iter().zip(&*delivered).map(|(wanted, delivered)| wanted - delivered).collect();
+        if lacking.iter().all(BTreeSet::is_empty) {
+            return Ok(());
+        }
+        let buckets = match &self.cut {
+            Cut::Across { starts } => starts[starts.len() - 1],
+            Cut::Along { buckets } => *buckets,
+        };
+        let mut writers: Vec<Blocks> = self.writers.iter().map(|_| Blocks::default()).collect();
+        let mut arriving = None::<(usize, Writer)>;
+        let mut finish = |arrived: Option<(usize, Writer)>| {
+            arrived.map_or(Ok(()), |(index, writer)| writer.finish().map(|blocks| writers[index] = blocks))
+        };
+        let anchors =
+            team.exchange(&|peer, packer| self.pack(&lacking[peer], packer), &mut |_, [index, bucket], rows| {
+                finish(arriving.take_if(|(current, _)| *current != index as usize))?;
+                let (_, writer) =
+                    arriving.get_or_insert_with(|| (index as usize, Writer::new(team.scratch(), buckets)));
+                writer.push_raw(bucket as usize, &[rows])
+            })?;
+        finish(arriving)?;
+        team.agree()?;
+
+        let fetched = Arc::new(Fetched {
+            writers,
+            anchor: Anchor::new(Vec::new(), anchors.into_iter().chain(self.anchor.clone())),
+        });
+        lacking[team.cluster.rank].iter().for_each(|&partition| _ = self.fetched[partition].set(fetched.clone()));
+        delivered.iter_mut().zip(lacking).for_each(|(delivered, lacking)| delivered.extend(lacking));
+        Ok(())
+    }
+
+    fn pack(&self, partitions: &BTreeSet<usize>, packer: &mut Packer<'_>) -> Result<()> {
+        let mut window = Window::default();
+        for (index, blocks) in self.writers.iter().enumerate().filter(|(_, blocks)| !blocks.runs.is_empty()) {
+            let wanted = partitions.iter().map(|&partition| self.blocks_of(partition));
+            let buckets: Vec<usize> =
+                wanted.filter(|(writers, _)| writers.contains(&index)).flat_map(|of| of.1).collect();
+            for (run, &bucket) in blocks.runs.iter().flat_map(|run| buckets.iter().map(move |bucket| (run, bucket))) {
+                packer.add_rows(
+                    [index as u32, bucket as u32],
+                    run.read(bucket, &mut window)?,
+                    blocks.anchor.is_some(),
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The writers and the buckets of `partition`.
+    fn blocks_of(&self, partition: usize) -> (Range<usize>, Range<usize>) {
+        match &self.cut {
+            Cut::Across { starts } => (0..self.writers.len(), starts[partition]..starts[partition + 1]),
+            Cut::Along { buckets } => (partition..partition + 1, 0..*buckets),
+        }
+    }
+
+    /// `None` unless this is a cluster.
+    fn fetched_with(&self, partition: usize) -> Option<&Fetched> {
+        Some(self.fetched.get(partition)?.get().expect("a partition is fetched before it is read"))
+    }
+}

@@ -1,0 +1,188 @@
+//! Actions that stop as soon as they have their rows.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use super::no_rows;
+use crate::cluster::{self, Team};
+use crate::error::unless_enough;
+use crate::fusion::shape::{Own, Owns};
+use crate::fusion::{Loop, Push, Sink};
+use crate::plan::Computed;
+use crate::schedule::{Job, Outline, Task};
+use crate::store::lock;
+use crate::{Data, Error, Rdd, Result};
+
+impl<'a, T: 'a> Rdd<'a, T> {
+    /// The first `n` rows, or all if there are fewer. The job stops as soon as it has them.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// assert_eq!(cx.range(0..u64::MAX).take(2)?, [0, 1]);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn take(&self, n: usize) -> Result<Vec<T>>
+    where
+        T: Data,
+    {
+        self.to("take").take(n)
+    }
+
+    /// The first row. It is an error if there is none.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// assert_eq!(cx.range(5..9).first()?, 5);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn first(&self) -> Result<T>
+    where
+        T: Data,
+    {
+        self.to("first").first()
+    }
+
+    /// Whether there are no rows. The job stops at the first.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// assert!(cx.range(0..9).filter(|n| *n > 9).is_empty()?);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    #[track_caller]
+    #[doc(alias = "isEmpty")]
+    pub fn is_empty(&self) -> Result<bool> {
+        self.through("is_empty", |_, out| out.push(Own, ())).is_empty()
+    }
+}
+
+impl<T> Loop<'_, T, Take<T>> {
+    pub fn take(self, n: usize) -> Result<Vec<T>>
+    where
+        T: Data,
+    {
+        Job::run(&self.plan.cx, self.site, |job| {
+            if n == 0 {
+                return self.plan.layout().map(|_| Vec::new());
+            }
+            let outline = self.plan.ready(job, self.site, Computed::ByOwner)?;
+            let taken = Mutex::new(Taken { rows: Vec::new(), n, next: 0, waiting: BTreeMap::new() });
+            let work = |task: &Task, partition| {
+                let sink = Take { rows: Vec::new(), n: lock(&taken).missing() };
+                self.run(task, partition, sink, |sink, outcome| {
+                    lock(&taken).waiting.insert(partition, (sink.rows, None));
+                    unless_enough(outcome)
+                })
+            };
+            unless_enough(Taken::fill(&taken, job, &outline, &work))?;
+            Ok(std::mem::take(&mut lock(&taken).rows))
+        })
+    }
+
+    pub fn first(self) -> Result<T>
+    where
+        T: Data,
+    {
+        let site = self.site;
+        self.take(1)?.pop().ok_or_else(|| no_rows().at(site))
+    }
+
+    pub fn is_empty(self) -> Result<bool>
+    where
+        T: Data,
+    {
+        Ok(self.take(1)?.is_empty())
+    }
+}
+
+/// The rows of `take` so far. Partitions count in order, so a failure past the rows that are wanted
+/// is no failure, however the tasks are timed.
+struct Taken<T> {
+    rows: Vec<T>,
+    n: usize,
+    next: usize,
+    /// The rows of later partitions, with their task's outcome once it has one.
+    waiting: BTreeMap<usize, (Vec<T>, Option<Result<()>>)>,
+}
+
+impl<T: Data> Taken<T> {
+    /// Tries the first partition alone, which is usually enough, and then the others together.
+    fn fill(
+        taken: &Mutex<Self>,
+        job: &Job,
+        outline: &Outline,
+        work: &(dyn Fn(&Task, usize) -> Result<()> + Sync),
+    ) -> Result<()> {
+        // Processes learn of each other's rows only between stages, so they go a few partitions at a time.
+        let width = job.team().map_or(outline.partitions, |team| job.cx.partitions().max(team.cluster.size));
+        let later = (1..outline.partitions).step_by(width).map(|start| start..outline.partitions.min(start + width));
+        for partitions in std::iter::once(0..1).chain(later) {
+            if cluster::ENABLED
+                && let Some(team) = job.team()
+            {
+                let note = |partition, outcome| Ok(lock(taken).waiting.entry(partition).or_default().1 = Some(outcome));
+                job.settled_stage(outline, partitions, work, &note)?;
+                lock(taken).settle_with(team)?;
+            } else {
+                job.settled_stage(outline, partitions, work, &|partition, outcome| {
+                    lock(taken).settle(partition, outcome)
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Settles the partitions that all processes have waiting.
+    fn settle_with(&mut self, team: &Team) -> Result<()> {
+        let own = std::mem::take(&mut self.waiting).into_iter();
+        let own =
+            own.map(|(partition, (rows, outcome))| (partition, rows, outcome.and_then(Result::err).map(|e| e.told())));
+        team.gather(Vec::from_iter(own))?.into_iter().flatten().try_for_each(|(partition, rows, failure)| {
+            self.waiting.insert(partition, (rows, None));
+            self.settle(partition, failure.map_or(Ok(()), |told| Err(Error::retold(told))))
+        })
+    }
+
+    fn missing(&self) -> usize {
+        self.n - self.rows.len()
+    }
+
+    fn settle(&mut self, partition: usize, outcome: Result<()>) -> Result<()> {
+        self.waiting.entry(partition).or_default().1 = Some(outcome);
+        while let Some((rows, outcome)) = self.waiting.get_mut(&self.next)
+            && let Some(outcome) = outcome.take()
+        {
+            let missing = self.n - self.rows.len();
+            self.rows.extend(std::mem::take(rows).into_iter().take(missing));
+            if self.missing() == 0 {
+                return Err(Error::enough());
+            }
+            outcome?;
+            self.next += 1;
+        }
+        Ok(())
+    }
+}
+
+pub struct Take<T> {
+    rows: Vec<T>,
+    n: usize,
+}
+
+impl<T> Sink for Take<T> {}
+
+impl<Sh: Owns<R>, R> Push<Sh, R> for Take<Sh::Owned> {
+    #[inline(always)]
+    fn push(&mut self, row: R) -> Result<()> {
+        self.rows.push(Sh::own(row));
+        if self.rows.len() < self.n { Ok(()) } else { Err(Error::enough()) }
+    }
+}

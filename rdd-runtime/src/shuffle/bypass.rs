@@ -1,0 +1,52 @@
+//! Deciding when a combiner that did not pay should be tried again.
+
+use hashbrown::HashTable;
+
+/// One key in this many is remembered, by its hash.
+const SAMPLED: usize = 256;
+const ROWS_BETWEEN_LOOKS: usize = 4096;
+/// A table that misses the cache is slower than the shuffle, unless it saves this many rows per key.
+const ROWS_PER_KEY: usize = 8;
+const MOST_KEYS: usize = 4 << 20;
+
+/// Estimates how many different keys have passed the table by.
+pub(super) struct Bypass {
+    rows: usize,
+    sample: HashTable<u64>,
+    /// With more keys than fit the table, the count starts again, in case the data changes.
+    most_keys: usize,
+}
+
+impl Bypass {
+    pub fn new(keys_that_fit: usize) -> Self {
+        Self { rows: 0, sample: HashTable::new(), most_keys: keys_that_fit.min(MOST_KEYS) }
+    }
+
+    /// Notes a row. Returns the size of a table that would have paid, if there is one.
+    #[inline(always)]
+    pub fn note(&mut self, hash: u64) -> Option<usize> {
+        self.rows += 1;
+        // Buckets and partitions use the lowest and the highest bits.
+        if ((hash >> 20) as usize).is_multiple_of(SAMPLED) {
+            self.remember(hash);
+        }
+        if self.rows.is_multiple_of(ROWS_BETWEEN_LOOKS) { self.look() } else { None }
+    }
+
+    #[inline(never)]
+    fn remember(&mut self, hash: u64) {
+        self.sample.entry(hash, |known| *known == hash, |known| *known).or_insert(hash);
+    }
+
+    #[cold]
+    fn look(&mut self) -> Option<usize> {
+        let keys = SAMPLED * (self.sample.len() + 1);
+        if self.rows >= ROWS_PER_KEY * keys {
+            return Some(2 * keys);
+        } else if keys > self.most_keys {
+            self.rows = 0;
+            self.sample.clear();
+        }
+        None
+    }
+}
