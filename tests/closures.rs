@@ -191,7 +191,10 @@ fn functions_stand_in_for_closures() -> Result<()> {
 #[test]
 fn map_init_makes_state_once_per_task() -> Result<()> {
     let made = AtomicUsize::new(0);
-    let start = || made.fetch_add(1, Relaxed) * 0;
+    let start = || {
+        made.fetch_add(1, Relaxed);
+        0
+    };
     both_ways!(
         [1, 2, 1, 2],
         cx().range_with(2, 0..4)

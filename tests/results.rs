@@ -73,7 +73,7 @@ fn awkward(n: u64) -> (Awkward, u128, i128) {
             Plain::Tuple(1, true),
             Plain::Fields { nothing: () },
         ],
-        skipped: (n % 2 == 0).then_some(1),
+        skipped: n.is_multiple_of(2).then_some(1),
         json: serde_json::json!({ "list": [1, -2, 0.5, null, "text", {}], "n": n }),
         options: (Some(None), None, Some(()), None),
         floats: [f64::NAN, -0.0, f64::INFINITY, f64::MIN_POSITIVE, 1.0, 2.0, 3.0, 4.0, 5.0],

@@ -55,7 +55,7 @@ fn bad_input_gives_one_clear_error() {
     }
     assert_one_error(&mut command(&["sessions", &latin]), &["latin.txt line 1", "not a line of an access log"]);
     assert_one_error(
-        &mut command(&["flights", "--database", &latin]).stdout(Stdio::null()),
+        command(&["flights", "--database", &latin]).stdout(Stdio::null()),
         &["cannot create", "latin.txt"],
     );
 }
@@ -116,7 +116,7 @@ fn tfidf_scores_counts_by_rarity() {
     let best = stdout_of(&["tfidf", "--top", "2"]);
     let lines = Vec::from_iter(best.lines().map(|line| line.rsplit(['/', '\\']).next().unwrap()));
     // Three of a word that only one of three files has: 3 ln 3.
-    assert_eq!((lines[0], lines[2]), ("bakery.txt\tbread 3.30, by 3.30", "orchard.txt\tapples 3.30, are 2.20"));
+    assert_eq!((lines[0], lines[2]), ("bakery.txt\tbread 3.30, by 3.30", "orchard.txt\tapples 3.30, ladders 2.20"));
 }
 
 #[test]

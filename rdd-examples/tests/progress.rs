@@ -39,7 +39,7 @@ fn screens(columns: u16) -> [String; 2] {
 fn a_bar_fits_one_line_and_leaves_no_trace() {
     for columns in [40, 160] {
         let [during, after] = screens(columns);
-        assert!(during.starts_with("[>    ] reduce_by_key 1.5k rows, ") && during.lines().count() == 1, "{during:?}");
+        assert!(during.starts_with("[     ] reduce_by_key 1.5k rows, ") && during.lines().count() == 1, "{during:?}");
         assert_eq!(
             during.contains("/s, 0 bytes spilled, 0/1 tasks, rdd-examples/src/wordcount.rs:"),
             columns == 160,

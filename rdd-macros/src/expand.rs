@@ -8,7 +8,7 @@ use crate::operators::{Form, Input, Keys, Kind, Takes, Twin};
 use crate::parse::{Call, Chain};
 use crate::plan::{End, Loop, Part};
 use crate::shape::shape_of;
-use crate::step::{Outside, Step, local};
+use crate::step::{self, Outside, Step, generated, local};
 
 pub fn expand(chain: &Chain, parts: Vec<Part>) -> TokenStream {
     let (runtime, root) = (&chain.runtime, &chain.root);
@@ -41,12 +41,12 @@ fn expand_loop(private: &TokenStream, fused: &Loop) -> TokenStream {
     };
     let span_of = |call: Option<&Call>| call.map_or(Span::call_site(), |call| call.syntax.method.span());
     let (first, span) = (span_of(calls.first().copied()), span_of(calls.last().copied().or(fused.source)));
-    let [args, reader, out] = ["args", "reader", "out"].map(|name| local(name, span));
+    let [args, reader, out] = ["args", "reader", "out"].map(|name| local(name, first));
 
     let mut outside = Outside::default();
     let wraps: Vec<_> = (0..fused.steps.len()).map(|index| step(index).row_wise(&mut outside)).collect();
     let end = last.map(|_| step(calls.len() - 1));
-    let push = push(private, end.as_ref(), span, &mut outside);
+    let push = push(end.as_ref(), generated(span), &mut outside);
     let body = wraps.into_iter().rev().fold(push, |below, wrap| wrap(below));
 
     // A sink that reshapes its rows counts as a step of the loop too.
@@ -68,8 +68,10 @@ fn expand_loop(private: &TokenStream, fused: &Loop) -> TokenStream {
         }
     };
     let (moves, row) = (moves.then(|| quote!(move)), local("row", first));
-    let body = quote! {
+    let alias = step::private(first);
+    let body = quote_spanned! {generated(first)=>
         #moves |#args, #reader, #out| {
+            use #private as #alias;
             let _ = #args;
             #(#setup)*
             #reader.each(#out, #[inline(always)] |#row, #out| { #body #ok })
@@ -93,11 +95,15 @@ fn expand_loop(private: &TokenStream, fused: &Loop) -> TokenStream {
 }
 
 /// The code that gives `row` to the loop's sink, in the form that `end` takes.
-fn push(private: &TokenStream, end: Option<&Step>, span: Span, outside: &mut Outside) -> TokenStream {
+fn push(end: Option<&Step>, span: Span, outside: &mut Outside) -> TokenStream {
     let [row, key, value, out, reader, guard] =
         ["row", "key", "value", "out", "reader", "guard"].map(|name| local(name, span));
-    let shape = |part: &Ident, depth| shape_of(private, part, depth, span);
-    let push = |shape: TokenStream, row: TokenStream| quote_spanned!(span=> #out.push(#shape, #row)?;);
+    let private = step::private(span);
+    let shape = |part: &Ident, depth| shape_of(&private, part, depth, span);
+    let push = |shape: TokenStream, row: TokenStream| {
+        let (shape, row) = (step::located(&shape, span), step::located(&row, span));
+        quote_spanned!(span=> #out.push(#shape, #row)?;)
+    };
     let pair = |shapes: [TokenStream; 2], row: TokenStream| push(quote!((#(#shapes),*)), row);
     let own = quote!(#private::Own);
     let Some(end) = end else { return push(shape(&row, 0), quote!(#row)) };

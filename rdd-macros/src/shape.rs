@@ -7,13 +7,13 @@ use quote::{format_ident, quote_spanned};
 const WIDTHS: [usize; 3] = [6, 6, 2];
 
 /// An expression for the shape of the variable `row`, which lies `depth` levels down in a row.
-pub fn shape_of(private: &TokenStream, row: &Ident, depth: usize, span: Span) -> TokenStream {
+pub fn shape_of(private: &Ident, row: &Ident, depth: usize, span: Span) -> TokenStream {
     let probe = Ident::new("probe", row.span());
     let shape = find(private, &probe, &WIDTHS[depth..], span);
     quote_spanned!(span=> #private::shape_of(&#row, |#probe| #shape))
 }
 
-fn find(private: &TokenStream, probe: &Ident, widths: &[usize], span: Span) -> TokenStream {
+fn find(private: &Ident, probe: &Ident, widths: &[usize], span: Span) -> TokenStream {
     let Some((&width, deeper)) = widths.split_first() else { return quote_spanned!(span=> #probe.split().0.leaf()) };
     let joiner = Ident::new("joiner", probe.span());
     let parts: Vec<Ident> = (0..width).map(|index| format_ident!("part{index}", span = probe.span())).collect();

@@ -11,7 +11,18 @@ use crate::parse::Call;
 
 /// A variable of the loop, which no closure can see. Errors about it point at `span`.
 pub fn local(name: &str, span: Span) -> Ident {
-    Ident::new(name, Span::mixed_site().located_at(span))
+    Ident::new(name, generated(span))
+}
+
+/// The span for code of the loop that errors should show at `span`. An expression whose ends have
+/// different hygiene would be shown as the whole macro call.
+pub fn generated(span: Span) -> Span {
+    Span::mixed_site().located_at(span)
+}
+
+/// The runtime's hidden module, as the body of a loop imports it.
+pub fn private(span: Span) -> Ident {
+    local("__rdd", span)
 }
 
 /// What the operators of a loop need outside of its body.
@@ -45,12 +56,12 @@ pub type Wrap = Box<dyn FnOnce(TokenStream) -> TokenStream>;
 
 impl Step<'_> {
     fn span(&self) -> Span {
-        self.call.syntax.method.span()
+        generated(self.call.syntax.method.span())
     }
 
     pub fn site(&self) -> TokenStream {
         let (private, name) = (self.private, self.operator.name);
-        quote_spanned!(self.span()=> const { #private::Site::new(#name, ::core::file!(), ::core::line!()) })
+        quote_spanned!(self.call.syntax.method.span()=> const { #private::Site::new(#name, ::core::file!(), ::core::line!()) })
     }
 
     /// A statement that splits `row` into `key` and `value`, or else says which operator needs pairs.
@@ -89,7 +100,7 @@ impl Step<'_> {
 
     /// Takes `row`, and gives each row that the operator makes of it to the code below, as `row`.
     pub fn row_wise(&self, outside: &mut Outside) -> Wrap {
-        let (private, span, site) = (self.private, self.span(), self.site());
+        let (private, span, site) = (private(self.span()), self.span(), self.site());
         let [row, key, value, made, reader, out, guard, index] =
             ["row", "key", "value", "made", "reader", "out", "guard", "index"].map(|name| local(name, span));
         let state = format_ident!("state{}", self.index, span = row.span());
@@ -111,8 +122,10 @@ impl Step<'_> {
             (!inputs.is_empty()).then(|| self.apply(args[usize::from(init.is_some())], &inputs, &made, outside));
         let made_at =
             local("made", if inputs.is_empty() { span } else { result_span(args[usize::from(init.is_some())]) });
-        let tried =
-            (name != self.operator.name).then(|| quote_spanned!(span=> let #made = #private::attempt(#made_at)?;));
+        let tried = (name != self.operator.name).then(|| {
+            let private = self::private(made_at.span());
+            quote_spanned!(made_at.span()=> let #made = #private::attempt(#made_at)?;)
+        });
 
         let start = match name {
             "map_init" => Some(quote_spanned!(span=> #init())),
@@ -122,6 +135,7 @@ impl Step<'_> {
                 Some(quote_spanned!(span=> #private::KeySampler::new(#seed, #reader.partition)))
             }
             "sample" | "sample_with_replacement" => {
+                let private = self.private;
                 let way = Ident::new(if name == "sample" { "once" } else { "with_replacement" }, span);
                 let sampling = self.argument(&quote_spanned!(span=> #private::Sampling::#way(#(#args),*)), outside);
                 outside.checks.push(quote!(#private::Sampling::check(&#sampling, #site)?;));
@@ -163,7 +177,7 @@ impl Step<'_> {
             .then(|| quote_spanned!(span=> let #row = (::core::clone::Clone::clone(&#key), #row);));
         // Short expansions never pause, so a deep nest of them could run on for very long.
         let pause = (self.expansions_above >= 2).then(|| quote!(#out.pause()?;));
-        let (private, at) = (private.clone(), made_at.span());
+        let (private, at) = (self::private(made_at.span()), made_at.span());
         Box::new(move |below| match form {
             Form::Map => quote!(#head let #row = #result; #guard.done(); #below),
             Form::Keep => {
@@ -186,7 +200,7 @@ impl Step<'_> {
                 self.inline(closure, inputs, result, outside)
             }
             _ => {
-                let (private, span) = (self.private, function.span());
+                let (private, span) = (private(function.span()), generated(function.span()));
                 let (call, function) =
                     (Ident::new(["call", "call2"][inputs.len() - 1], span), self.function(function, outside));
                 quote_spanned!(span=> let #result = #private::#call(#(#inputs,)* #function);)
@@ -265,9 +279,9 @@ fn result_span(function: &Expr) -> Span {
 }
 
 /// `tokens`, shown at `span` in errors.
-fn located(tokens: &TokenStream, span: Span) -> TokenStream {
+pub fn located(tokens: &TokenStream, span: Span) -> TokenStream {
     let moved = tokens.clone().into_iter().map(|mut token| {
-        token.set_span(token.span().located_at(span));
+        token.set_span(generated(span));
         token
     });
     moved.collect()

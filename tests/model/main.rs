@@ -27,7 +27,7 @@ fn check_plans<K: TestKey>(first_seed: u64) -> Result<()> {
     // Each step comes first once at a tiny budget, and once at another. `RDD_PLANS` asks for more.
     let plans = std::env::var("RDD_PLANS").map_or(2 * STEPS, |plans| plans.parse().unwrap());
     for index in 0..plans {
-        let memory = if index / STEPS % 2 == 0 { TINY } else { [2 * TINY, 5 * TINY, LARGE][index % 3] };
+        let memory = if (index / STEPS).is_multiple_of(2) { TINY } else { [2 * TINY, 5 * TINY, LARGE][index % 3] };
         let [fused, plain] =
             [true, false].map(|fused| check_plan::<K>(first_seed + index as u64, index % STEPS, memory, fused));
         assert!(fused? == plain?, "plan {index}: fused and plain differ in order");

@@ -239,8 +239,8 @@ impl<K: TestKey> State<K> {
                 at_most_per_key,
             ),
             16 => (
-                chain!(fused, rdd.map_values(|v| v % 2 | IDENTITY).distinct()),
-                BTreeSet::from_iter(model.into_iter().map(|(k, v)| (k, v % 2 | IDENTITY))).into_iter().collect(),
+                chain!(fused, rdd.map_values(|v| (v % 2) | IDENTITY).distinct()),
+                BTreeSet::from_iter(model.into_iter().map(|(k, v)| (k, (v % 2) | IDENTITY))).into_iter().collect(),
                 Order::None,
             ),
             17 => {

@@ -26,7 +26,7 @@ pub fn aggregate(cx: &RddContext) -> Result {
 pub fn sorted_groups(cx: &RddContext) -> Result {
     let rows = rows(cx, 8);
     // Half of all rows have one key.
-    let key = |n: &u64| if n % 2 == 0 { 0 } else { n % 10_000 };
+    let key = |n: &u64| if n.is_multiple_of(2) { 0 } else { n % 10_000 };
     let groups = pipeline!(cx.range(0..rows).map(|n| scattered(n, rows)).key_by(key).group_by_key_sorted_by(|n| *n));
     let sorted = pipeline!(
         groups.values().filter(|group| group.iter().is_sorted()).map(|group| group.iter().sum::<u64>()).sum()

@@ -155,7 +155,10 @@ impl Team {
     fn gather_bytes(&self, all: &mut [Vec<u8>]) -> Result<[Vec<Arc<Anchor>>; 2]> {
         let (own, anchors) = (std::mem::take(&mut all[self.cluster.rank]), Anchor::take_from_task());
         let pack = |_, packer: &mut Packer<'_>| packer.add_bytes(&own, !anchors.is_empty());
-        let received = self.exchange(&pack, &mut |from, _, bytes| Ok(all[from].extend_from_slice(bytes)))?;
+        let received = self.exchange(&pack, &mut |from, _, bytes| {
+            all[from].extend_from_slice(bytes);
+            Ok(())
+        })?;
         all[self.cluster.rank] = own;
         Ok([anchors, received])
     }

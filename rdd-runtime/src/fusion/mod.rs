@@ -12,6 +12,7 @@
 //! A loop that feeds no shuffle or action ends in a [`Batcher`] instead, and is an `Rdd`.
 
 mod batcher;
+mod closures;
 mod feed;
 mod out;
 mod random;
@@ -20,41 +21,10 @@ pub mod shape;
 mod source;
 
 pub use batcher::Batcher;
+pub use closures::{attempt, call, call2, kept, numbered};
 pub use feed::{Feed, Loop, Steps};
 pub use out::{Out, Push, Sink};
 pub(crate) use random::{JavaRandom, XorShift};
 pub use sample::{KeySampler, Sampling};
 pub(crate) use source::each_index;
 pub use source::{Reader, Source};
-
-use crate::{BoxError, Error, Result};
-
-/// Calls a closure where it is written. The row comes first, so that its type is known inside.
-#[inline(always)]
-pub fn call<A, R>(row: A, closure: impl Fn(A) -> R) -> R {
-    closure(row)
-}
-
-/// [`call`] for a closure of two parameters.
-#[inline(always)]
-pub fn call2<A, B, R>(first: A, second: B, closure: impl Fn(A, B) -> R) -> R {
-    closure(first, second)
-}
-
-/// Has the compiler check that `filter_map`'s closure returns an `Option`.
-#[inline(always)]
-pub fn kept<R>(row: Option<R>) -> Option<R> {
-    row
-}
-
-/// The rows that one row expands into, for [`Out::expanded`].
-#[inline(always)]
-pub fn numbered<I: IntoIterator>(rows: I) -> std::iter::Enumerate<I::IntoIter> {
-    rows.into_iter().enumerate()
-}
-
-/// Makes the error of a `try_` operator's closure the job's.
-#[inline(always)]
-pub fn attempt<U, E: Into<BoxError>>(outcome: Result<U, E>) -> Result<U> {
-    outcome.map_err(Error::from_closure)
-}

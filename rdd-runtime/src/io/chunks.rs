@@ -110,8 +110,9 @@ pub(crate) fn each_line(bytes: &[u8], mut visit: impl FnMut(Range<usize>) -> Res
     Ok(())
 }
 
+/// A bit for each place where `block` has `byte`.
 #[inline(always)]
-fn mask(block: &[u8; 64], byte: u8) -> u64 {
+pub(super) fn mask(block: &[u8; 64], byte: u8) -> u64 {
     let part = |index: usize| {
         let found = u8x16::from_array(block.as_chunks().0[index]).simd_eq(u8x16::splat(byte));
         u64::from(found.to_bitmask()) << (16 * index)
@@ -128,6 +129,9 @@ pub(super) fn first_line_len(bytes: &[u8]) -> usize {
 /// The number of lines in `bytes`.
 pub(super) fn count_lines(bytes: &[u8]) -> u64 {
     let mut lines = 0;
-    _ = each_line(bytes, |_| Ok(lines += 1));
+    _ = each_line(bytes, |_| {
+        lines += 1;
+        Ok(())
+    });
     lines
 }

@@ -55,7 +55,7 @@ impl Plan<'_> {
                 format!("no shuffle for {operator}: already placed by {}({partitions})", by.kind())
             }
             (Purpose::Shuffle, Some(by)) => format!("shuffle for {operator}, by {}({partitions})", by.kind()),
-            (Purpose::Shuffle, None) => format!("shuffle for {operator}, into {partitions} partitions"),
+            (Purpose::Shuffle, None) => format!("shuffle for {operator}, into {}", counted(partitions)),
             (Purpose::Store, _) => format!("stored for {operator}"),
             (Purpose::Share, _) => format!("stored for every task of {operator}"),
         }
@@ -81,7 +81,8 @@ impl Explanation {
                 });
                 note = match barrier.opened() {
                     Some(_) => Some("from what an earlier action stored"),
-                    None => inputs.is_empty().then_some("after a first pass over its input"),
+                    None => (inputs.is_empty() && !plan.parents.is_empty())
+                        .then_some("which first learns of the other partitions"),
                 };
             }
             let site = plan.sites[0];
@@ -143,8 +144,12 @@ impl Explanation {
 
 impl Stage {
     fn title(&self, index: usize) -> String {
-        format!("Stage {}: {} partition{}", index + 1, self.partitions, if self.partitions == 1 { "" } else { "s" })
+        format!("Stage {}: {}", index + 1, counted(self.partitions))
     }
+}
+
+fn counted(partitions: usize) -> String {
+    format!("{partitions} partition{}", if partitions == 1 { "" } else { "s" })
 }
 
 /// Spells out whatever Mermaid, or the Markdown and HTML that it allows, could take for markup.

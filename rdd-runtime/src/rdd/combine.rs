@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::aggregate::{Combine, Create, First, Fold, Largest, Reduce, Zero};
 use super::keyed::{Choice, DEFAULT, shuffle};
-use crate::fusion::shape::{Compares, Own, Owns, Shaped};
+use crate::fusion::shape::{Compares, Own, Owns, Shape, Shaped};
 use crate::fusion::{Loop, Push, Sink};
 use crate::plan::Partitioning;
 use crate::shuffle::{Aggregator, Combiner, Routing, merge};
@@ -415,10 +415,11 @@ impl<K, V, G, A> Sink for Combiner<K, V, G, A> {
 
 impl<KS, KR, VS, VR, K, V, G, A> Push<(KS, VS), (KR, VR)> for Combiner<K, V, G, A>
 where
-    KS: Compares<KR, Owned = K>,
+    KS: Shape<KR, Owned = K>,
+    K: Key,
+    KS: Compares<KR>,
     VS: Owns<VR, Owned = V>,
     KR: Hash + Serialize,
-    K: Key,
     V: Serialize,
     G: Aggregator<V, Acc = A>,
     A: Data,

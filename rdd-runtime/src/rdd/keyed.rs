@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use serde::Serialize;
 
 use crate::error::Site;
-use crate::fusion::shape::Own;
+use crate::fusion::shape::{Own, Shape};
 use crate::fusion::{Loop, Push, Sink, Steps};
 use crate::plan::{Barrier, Layout, Partitioned, Partitioning, Plan, Purpose};
 use crate::schedule::Job;
@@ -145,7 +145,15 @@ impl<K: Key, V: Data> Scattered<'_, K, V> {
 
 impl<K> Sink for Scatter<K> {}
 
-impl<K: 'static, Sh, KR: Hash + Serialize, VR: Serialize> Push<Sh, (KR, VR)> for Scatter<K> {
+// The compiler reports the first bound that fails, and those of `Key` and `Data` say what to do.
+impl<K, V, Sh, KR, VR> Push<Sh, (KR, VR)> for Scatter<K>
+where
+    Sh: Shape<(KR, VR), Owned = (K, V)>,
+    K: Key,
+    V: Data,
+    KR: Hash + Serialize,
+    VR: Serialize,
+{
     #[inline(always)]
     fn push(&mut self, (key, value): (KR, VR)) -> Result<()> {
         self.add(&key, &value)

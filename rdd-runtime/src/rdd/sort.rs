@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
+use super::actions::Ordered;
 use super::stored::each_decoded;
-use crate::fusion::shape::Own;
+use crate::fusion::shape::{Own, Shape};
 use crate::fusion::{Loop, Push, Sink};
 use crate::plan::{Barrier, Layout, Plan, Purpose};
 use crate::shuffle::{SortWriter, Sorter};
@@ -143,7 +144,7 @@ macro_rules! sorts {
     ($($name:ident: $direction:ident, $decode:ident => $row:ty;)*) => {$(
         pub fn $name(self, partitions: Option<usize>) -> Rdd<'a, $row>
         where
-            K: Key + Ord,
+            K: Key + Ordered,
             V: Data,
         {
             self.sorted(partitions, Sorter::$direction::<K>, $decode)
@@ -196,7 +197,14 @@ pub(super) fn pair<K: Data, V: Data>(rows: &mut Decoder<'_>) -> Result<(K, V)> {
 
 impl Sink for SortWriter {}
 
-impl<Sh, KR: Serialize, VR: Serialize> Push<Sh, (KR, VR)> for SortWriter {
+impl<K, V, Sh, KR, VR> Push<Sh, (KR, VR)> for SortWriter
+where
+    Sh: Shape<(KR, VR), Owned = (K, V)>,
+    K: Key,
+    V: Data,
+    KR: Serialize,
+    VR: Serialize,
+{
     #[inline(always)]
     fn push(&mut self, (key, value): (KR, VR)) -> Result<()> {
         self.add(&key, &value)

@@ -38,7 +38,10 @@ impl<'a, T: 'a> Rdd<'a, T> {
                 None => job.gather(parent.plan.stage(job, site, &|task, partition| {
                     let mut count = 0;
                     if partition < before_last {
-                        parent.each_row(task, partition, |_| Ok(count += 1))?;
+                        parent.compute(task, partition, &mut |batch| {
+                            count += batch.drain(..).len() as u64;
+                            task.poll()
+                        })?;
                     }
                     Ok(count)
                 })?)?,

@@ -110,10 +110,9 @@ impl Meeting<'_> {
         let started = Instant::now();
         let socket = loop {
             let connect = |found: SocketAddr| TcpStream::connect_timeout(&found, self.membership.timeout.min(PATIENCE));
-            let sockets = address.to_socket_addrs().and_then(|all| {
-                all.fold(Err(io::ErrorKind::NotFound.into()), |socket: io::Result<_>, found| {
-                    socket.or_else(|_| connect(found))
-                })
+            let sockets = address.to_socket_addrs().and_then(|mut all| {
+                let first = connect(all.next().ok_or(io::ErrorKind::NotFound)?);
+                first.or_else(|error| all.find_map(|found| connect(found).ok()).ok_or(error))
             });
             match sockets {
                 Err(_) if started.elapsed() < self.membership.timeout => {

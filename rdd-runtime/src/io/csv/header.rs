@@ -77,7 +77,7 @@ fn candidates(text: &[u8], is_last: bool, delimiter: u8) -> impl Iterator<Item =
         end += raw.len();
         let raw = String::from_utf8_lossy(raw);
         parser.parse(raw.as_bytes(), true)?;
-        let record = parser.record(raw.as_bytes());
+        let record = parser.record(&raw);
         Some((!record.is_blank()).then(|| Candidate {
             delimiter,
             fields: record.fields().map(str::to_owned).collect(),

@@ -10,13 +10,15 @@ mod row;
 mod seek;
 mod write;
 
+use std::borrow::Cow;
+
 use serde::de::DeserializeOwned;
 
 use self::header::Columns;
 use self::record::{Parser, Record};
 use self::row::RowReader;
 pub use self::write::{CsvRows, For};
-use super::chunks::{count_lines, too_long};
+use super::chunks::too_long;
 use super::fields::Fields;
 use super::format::record_format;
 use super::text::{Place, Text};
@@ -112,7 +114,7 @@ fn each_record(
     while chunks.position() - (put_back as u64) < end
         && let Some(chunk) = place.next(&mut chunks, put_back)?
     {
-        let all_text = matches!(place.text(chunk.bytes), Some(std::borrow::Cow::Borrowed(_)));
+        let all_text = if let Some(Cow::Borrowed(text)) = place.text(chunk.bytes) { Some(text) } else { None };
         let mut rest = chunk.bytes;
         while !rest.is_empty() && chunk.offset + ((chunk.bytes.len() - rest.len()) as u64) < end {
             let Some(raw) = parser.parse(rest, chunk.is_last) else {
@@ -127,12 +129,13 @@ fn each_record(
             if raw.len() > limit && raw.trim_ascii_end().len() > limit {
                 return Err(place.error(too_long(limit)));
             }
-            let lines = if parser.may_span_lines(raw) { count_lines(raw) } else { 1 };
-            if all_text {
-                visit(Some(Ok(parser.record(raw))))?;
+            let lines = parser.lines(raw);
+            if let Some(text) = all_text {
+                let end = text.len() - rest.len();
+                visit(Some(Ok(parser.record(&text[end - raw.len()..end]))))?;
             } else if let Some(text) = place.text(raw) {
                 parser.parse(text.as_bytes(), true);
-                visit(Some(Ok(parser.record(text.as_bytes()))))?;
+                visit(Some(Ok(parser.record(&text))))?;
             } else {
                 visit(Some(Err(raw)))?;
             }

@@ -3,7 +3,7 @@
 use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
 
 use super::seek::ends_in_quotes;
-use crate::io::chunks::first_line_len;
+use crate::io::chunks::{count_lines, mask};
 
 pub(super) struct Parser {
     reader: Reader,
@@ -12,6 +12,8 @@ pub(super) struct Parser {
     text: Vec<u8>,
     ends: Vec<usize>,
     count: usize,
+    /// The last record had no quotes, so `ends` are places in the record itself.
+    is_bare: bool,
 }
 
 pub(super) struct Record<'r> {
@@ -19,6 +21,8 @@ pub(super) struct Record<'r> {
     pub raw: &'r [u8],
     text: &'r str,
     ends: &'r [usize],
+    /// The number of bytes between fields in `text`.
+    gap: usize,
     delimiter: u8,
 }
 
@@ -36,17 +40,52 @@ fn restart(reader: &mut Reader) {
 
 impl Parser {
     pub fn new(delimiter: u8) -> Self {
-        Self { reader: reader(delimiter), delimiter, text: vec![0; 1024], ends: vec![0; 64], count: 0 }
+        Self { reader: reader(delimiter), delimiter, text: vec![0; 1024], ends: vec![0; 64], count: 0, is_bare: false }
     }
 
     /// Parses the first record of `input`, which is whole lines, and returns its bytes. Returns `None`
     /// if a quote is still open at the end. An empty line is a record of one empty field.
-    #[inline]
+    #[inline(always)]
     pub fn parse<'i>(&mut self, input: &'i [u8], is_last: bool) -> Option<&'i [u8]> {
-        if matches!(input, [b'\n' | b'\r', ..]) {
-            (self.ends[0], self.count) = (0, 1);
-            return Some(&input[..first_line_len(input)]);
+        let bare = self.parse_bare(input);
+        self.is_bare = bare.is_some();
+        bare.or_else(|| self.parse_quoted(input, is_last))
+    }
+
+    /// Takes a line that has no quote, which is several times as quick.
+    #[inline(always)]
+    fn parse_bare<'i>(&mut self, input: &'i [u8]) -> Option<&'i [u8]> {
+        self.count = 0;
+        for start in (0..).step_by(64) {
+            let (rest, mut padded) = (&input[start..], None);
+            let block = rest.first_chunk().unwrap_or_else(|| {
+                let padded = padded.insert([b'\n'; 64]);
+                padded[..rest.len()].copy_from_slice(rest);
+                padded
+            });
+            let line_ends = mask(block, b'\n') | mask(block, b'\r');
+            let in_line = line_ends ^ line_ends.wrapping_sub(1);
+            if mask(block, b'"') & in_line != 0 {
+                break;
+            }
+            if self.ends.len() < self.count + 64 {
+                self.ends.resize(2 * self.ends.len(), 0);
+            }
+            let mut ends = (mask(block, self.delimiter) | line_ends) & in_line;
+            while ends != 0 {
+                self.ends[self.count] = start + ends.trailing_zeros() as usize;
+                self.count += 1;
+                ends &= ends - 1;
+            }
+            if line_ends != 0 {
+                let end = start + line_ends.trailing_zeros() as usize;
+                return Some(&input[..input.len().min(end + 1 + usize::from(input[end..].starts_with(b"\r\n")))]);
+            }
         }
+        None
+    }
+
+    fn parse_quoted<'i>(&mut self, input: &'i [u8], is_last: bool) -> Option<&'i [u8]> {
         let (mut read, mut written) = (0, 0);
         self.count = 0;
         loop {
@@ -69,18 +108,20 @@ impl Parser {
         }
     }
 
-    /// False if the last record, which is `raw`, had no quotes.
+    /// The number of lines of the last record, which is `raw`.
     #[inline]
-    pub fn may_span_lines(&self, raw: &[u8]) -> bool {
-        raw.len() > self.ends[self.count - 1] + self.count
+    pub fn lines(&self, raw: &[u8]) -> u64 {
+        if self.is_bare { 1 } else { count_lines(raw) }
     }
 
-    /// The last record, which is `raw` and must be valid UTF-8.
-    #[inline]
-    pub fn record<'r>(&'r self, raw: &'r [u8]) -> Record<'r> {
+    /// The last record, which is `raw`.
+    #[inline(always)]
+    pub fn record<'r>(&'r self, raw: &'r str) -> Record<'r> {
         let ends = &self.ends[..self.count];
-        let text = simdutf8::basic::from_utf8(&self.text[..ends[self.count - 1]]).expect("only ASCII was taken out");
-        Record { raw, text, ends, delimiter: self.delimiter }
+        let unquoted =
+            || simdutf8::basic::from_utf8(&self.text[..ends[self.count - 1]]).expect("only ASCII was taken out");
+        let (text, gap) = if self.is_bare { (raw, 1) } else { (unquoted(), 0) };
+        Record { raw: raw.as_bytes(), text, ends, gap, delimiter: self.delimiter }
     }
 }
 
@@ -91,7 +132,7 @@ impl<'r> Record<'r> {
 
     #[inline]
     pub fn field(&self, index: usize) -> &'r str {
-        &self.text[if index == 0 { 0 } else { self.ends[index - 1] }..self.ends[index]]
+        &self.text[if index == 0 { 0 } else { self.ends[index - 1] + self.gap }..self.ends[index]]
     }
 
     pub fn fields(&self) -> impl Iterator<Item = &'r str> {
@@ -101,13 +142,13 @@ impl<'r> Record<'r> {
     /// Whether it has only separators and spaces, as an empty row of a spreadsheet has.
     #[inline]
     pub fn is_blank(&self) -> bool {
-        self.text.trim_ascii_start().is_empty() && !self.raw.contains(&b'"')
+        self.raw.iter().all(|byte| byte.is_ascii_whitespace() || *byte == self.delimiter)
     }
 
     /// Whether the field at `index`, which is empty, was written as `""`.
     pub fn is_quoted(&self, index: usize) -> bool {
         let mut rest = self.raw;
-        if memchr::memchr(b'"', rest).is_none() {
+        if self.gap > 0 {
             return false;
         }
         for _ in 0..index {

@@ -98,7 +98,10 @@ impl<K: Key, V: Data> Rdd<'_, (K, V)> {
             let found = self.plan.stage(job, site, &|task, partition| {
                 let mut values = Vec::new();
                 if home.is_none_or(|home| home == partition) {
-                    self.each_row(task, partition, |row| Ok(values.extend((row.0 == *key).then_some(row.1))))?;
+                    self.each_row(task, partition, |row| {
+                        values.extend((row.0 == *key).then_some(row.1));
+                        Ok(())
+                    })?;
                 }
                 Ok(values)
             })?;

@@ -47,7 +47,10 @@ impl<'a, T: 'a> Rdd<'a, T> {
     where
         T: Send,
     {
-        self.each_partition(Site::caller("for_each_partition"), |rows| Ok(f(rows)))
+        self.each_partition(Site::caller("for_each_partition"), |rows| {
+            f(rows);
+            Ok(())
+        })
     }
 
     /// [`for_each_partition`](Self::for_each_partition) whose error fails the job.

@@ -14,6 +14,7 @@ mod top;
 
 pub use stats::Stats;
 pub use sum::Number;
+pub(super) use top::Ordered;
 
 use crate::{Error, ErrorKind};
 

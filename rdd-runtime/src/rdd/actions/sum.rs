@@ -138,8 +138,8 @@ macro_rules! numbers {
 numbers! {
     u8, u16, u32, u64, usize, i8, i16, i32, i64, isize => Halves, |n| n as f64;
     u128, i128 => Wrapped<Self>, |n| n as f64;
-    f32, f64 => Floats<Self>, |n| n.into();
-    OrderedFloat<f32>, OrderedFloat<f64> => Floats<Self>, |n| n.0.into();
+    f32, f64 => Floats<Self>, |n| n as f64;
+    OrderedFloat<f32>, OrderedFloat<f64> => Floats<Self>, |n| n.into_inner().to_f64();
 }
 
 impl<T: Number> Rdd<'_, T> {

@@ -95,6 +95,7 @@ impl<T> Loop<'_, T, Take<T>> {
         self.take(1)?.pop().ok_or_else(|| no_rows().at(site))
     }
 
+    #[expect(clippy::wrong_self_convention, reason = "a loop runs once")]
     pub fn is_empty(self) -> Result<bool>
     where
         T: Data,
@@ -128,7 +129,10 @@ impl<T: Data> Taken<T> {
             if cluster::ENABLED
                 && let Some(team) = job.team()
             {
-                let note = |partition, outcome| Ok(lock(taken).waiting.entry(partition).or_default().1 = Some(outcome));
+                let note = |partition, outcome| {
+                    lock(taken).waiting.entry(partition).or_default().1 = Some(outcome);
+                    Ok(())
+                };
                 job.settled_stage(outline, partitions, work, &note)?;
                 lock(taken).settle_with(team)?;
             } else {

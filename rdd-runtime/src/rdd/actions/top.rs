@@ -135,20 +135,31 @@ impl<T: Data> Rdd<'_, T> {
     }
 }
 
+/// `Ord`, with a better message.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no total order, so it cannot be ranked",
+    label = "needs `Ord`",
+    note = "wrap a float in `OrderedFloat`; for a type of your own, derive `Ord`, or rank by a key with the `_by` form"
+)]
+pub trait Ordered: Ord {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Ord> Ordered for T {}
+
 /// Defines the four actions of one direction on a loop.
 macro_rules! rankings {
     ($($largest:literal: $few:ident, $few_by:ident, $one:ident, $one_by:ident;)*) => {$(
         impl<T> Loop<'_, T, Best<T, Whole, (), $largest>> {
             pub fn $few(self, n: usize) -> Result<Vec<T>>
             where
-                T: Data + Ord,
+                T: Data + Ordered,
             {
                 self.best(n, Whole)
             }
 
             pub fn $one(self) -> Result<T>
             where
-                T: Data + Ord,
+                T: Data + Ordered,
             {
                 self.very_best(Whole)
             }
@@ -159,7 +170,7 @@ macro_rules! rankings {
             where
                 T: Data,
                 F: Fn(&T) -> K + Send + Sync,
-                K: Ord,
+                K: Ordered,
             {
                 self.best(n, By(key))
             }
@@ -168,7 +179,7 @@ macro_rules! rankings {
             where
                 T: Data,
                 F: Fn(&T) -> K + Send + Sync,
-                K: Ord,
+                K: Ordered,
             {
                 self.very_best(By(key))
             }

@@ -18,7 +18,10 @@ pub(crate) fn sort_group<V: Data, O: Key + Ord>(
     let mut sorted = Vec::new();
     if let Some(values) = group.in_memory() {
         let mut keyed = Vec::with_capacity(group.len());
-        each_keyed(values, &order, |key, value| Ok(keyed.push((key, value))))?;
+        each_keyed(values, &order, |key, value| {
+            keyed.push((key, value));
+            Ok(())
+        })?;
         keyed.sort_by(|a, b| a.0.cmp(&b.0));
         sorted.reserve_exact(values.len());
         keyed.iter().for_each(|(_, value)| sorted.extend_from_slice(value));

@@ -1,0 +1,66 @@
+"""DuckDB's and pyarrow's side of the tests in main.rs: `peer.py read|write FOLDER`."""
+
+import sys
+from datetime import date, datetime
+from decimal import Decimal
+from pathlib import Path
+
+import duckdb
+import pyarrow
+import pyarrow.csv
+import pyarrow.parquet
+
+ROWS = 5000
+TEXTS = [None, "", "a,b", 'say "hi"', "two\nlines", "若泽"]
+
+
+def flat(n):
+    return {"id": n, "text": TEXTS[n % 6], "weight": n / 7 if n % 4 else None, "flag": n % 2 == 0}
+
+
+def nested(n):
+    return {"id": n, "tags": [None if tag == 1 else tag for tag in range(n % 4)], "inner": flat(n) if n % 5 else None}
+
+
+def typed(n):
+    at = datetime.fromisoformat(f"2020-01-01T00:00:{n % 60:02}")
+    kind = ["red", "green", "blue"][n % 3]
+    return {"at": at, "at_micros": at, "day": date(2020, 2, 1 + n % 28), "price": Decimal(n).scaleb(-2), "kind": kind}
+
+
+def read(folder):
+    def check(source, row):
+        found = duckdb.sql(f"SELECT * FROM {source}")
+        rows = [dict(zip(found.columns, values, strict=True)) for values in found.fetchall()]
+        assert rows == [row(n) for n in range(ROWS)], f"{source}: {rows[:7]}"
+
+    for packing in ["plain", "gzip", "zstd"]:
+        parts = f"{folder}/{packing}/{{}}/part-*".format
+        check(f"read_csv('{parts('text')}', columns={{line: 'TEXT'}}, auto_detect=false)", lambda n: {"line": f"line {n}"})
+        check(f"read_csv('{parts('csv')}', allow_quoted_nulls=false)", flat)
+        check(f"read_json('{parts('json')}')", nested)
+        check(f"read_parquet('{parts('parquet')}')", nested)
+    check(f"read_csv('{folder}/one.csv.gz', allow_quoted_nulls=false)", flat)
+    check(f"'{folder}/one.parquet'", nested)
+    assert pyarrow.parquet.read_table(folder / "zstd/parquet").to_pylist() == [nested(n) for n in range(ROWS)]
+
+
+def write(folder):
+    flats = pyarrow.Table.from_pylist([flat(n) for n in range(ROWS)])
+    wide = pyarrow.Table.from_pylist([nested(n) | typed(n) for n in range(ROWS)])
+    wide = wide.set_column(wide.column_names.index("kind"), "kind", wide["kind"].dictionary_encode())
+    duckdb.register("flats", flats)
+    duckdb.register("wide", wide)
+    pyarrow.csv.write_csv(flats, folder / "pyarrow.csv")
+    for name in ["duckdb.csv", "duckdb.csv.gz", "duckdb.csv.zst"]:
+        duckdb.sql(f"COPY flats TO '{folder / name}'")
+    duckdb.sql(f"COPY wide TO '{folder}/duckdb.jsonl' (FORMAT json)")
+    # From a table of its own, DuckDB keeps to the size of row group that it is asked for.
+    duckdb.sql("CREATE TABLE stored AS FROM wide")
+    for codec in ["snappy", "zstd"]:
+        pyarrow.parquet.write_table(wide, folder / f"pyarrow-{codec}.parquet", compression=codec, row_group_size=700)
+        duckdb.sql(f"COPY stored TO '{folder}/duckdb-{codec}.parquet' (COMPRESSION {codec}, ROW_GROUP_SIZE 2048)")
+
+
+if __name__ == "__main__":
+    {"read": read, "write": write}[sys.argv[1]](Path(sys.argv[2]))

@@ -1,0 +1,7 @@
+use rdd_runtime::prelude::*;
+
+pub fn job(cx: RddContext) {
+    let _ = pipeline!(cx.text_file("a").map(|line| line.strip_prefix("x")).collect());
+}
+
+fn main() {}

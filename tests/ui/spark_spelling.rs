@@ -1,0 +1,7 @@
+use rdd_runtime::prelude::*;
+
+pub fn job(pairs: Rdd<(u64, u64)>) {
+    let _ = pipeline!(pairs.reduceByKey(|a, b| a + b).foreach(|_| ()));
+}
+
+fn main() {}
