@@ -36,7 +36,9 @@ def read(folder):
 
     for packing in ["plain", "gzip", "zstd"]:
         parts = f"{folder}/{packing}/{{}}/part-*".format
-        check(f"read_csv('{parts('text')}', columns={{line: 'TEXT'}}, auto_detect=false)", lambda n: {"line": f"line {n}"})
+        check(
+            f"read_csv('{parts('text')}', columns={{line: 'TEXT'}}, auto_detect=false)", lambda n: {"line": f"line {n}"}
+        )
         check(f"read_csv('{parts('csv')}', allow_quoted_nulls=false)", flat)
         check(f"read_json('{parts('json')}')", nested)
         check(f"read_parquet('{parts('parquet')}')", nested)

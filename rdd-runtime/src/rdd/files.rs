@@ -174,6 +174,8 @@ impl<F: Format> FileSource<F> {
     /// ```
     /// # use rdd_runtime::prelude::*;
     /// # let cx = RddContext::new()?;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let dir = temporary.path();
     /// assert_eq!(cx.text_file(dir).partitions(7).num_partitions()?, 7);
     /// # Ok::<(), rdd_runtime::Error>(())
     /// ```
