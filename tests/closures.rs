@@ -236,3 +236,24 @@ fn an_extension_trait_works_in_the_middle_of_a_pipeline() -> Result<()> {
     both_ways!([30, 50], cx().range(0..4).map(|n| n * n).deltas().filter(|d| *d > 1).map(|d| d * 10).collect());
     Ok(())
 }
+
+#[test]
+fn a_closure_at_the_end_of_a_block_knows_its_parameters_type() -> Result<()> {
+    let (cx, tail) = (cx(), "!".to_owned());
+    let words = cx.parallelize(["bb".to_owned(), "a".to_owned()]);
+    both_ways!(
+        [3, 2],
+        words
+            .filter(|word| !word.is_empty())
+            .map({
+                let tail = tail.clone();
+                move |word| word.len() + tail.len()
+            })
+            .sort_by({
+                let most = 9;
+                move |len| len.abs_diff(most)
+            })
+            .collect()
+    );
+    Ok(())
+}

@@ -108,6 +108,8 @@ fn f5_a_long_field_that_looks_like_records_stays_one_field() -> Result<()> {
 #[test]
 fn f6_what_is_ambiguous_is_an_error_that_names_the_cure() {
     assert_fails(read::<Sale>("item_name;price\ntea;1,500\n"), Input, &["line 2", "\"1,500\"", "`.decimal_comma()`"]);
+    assert_fails(read::<Sale>("item_name;price\ntv;1.500\ntea;1,5\n"), Input, &["line 2", "\"1.500\"", "thousands"]);
+    assert_fails(read::<(String, bool)>("a,true\nb,false\n"), Input, &["`.no_header()`"]);
     assert_fails(read::<Sale>("item_name,price\ntea,1,5\n"), Input, &["line 2", "3 fields where 2"]);
     assert_fails(
         read::<Sale>("item_name,Price,PRICE\ntea,1,2\n"),
@@ -120,6 +122,17 @@ fn f6_what_is_ambiguous_is_an_error_that_names_the_cure() {
     assert_fails(read::<(String, String)>("a,b;c\nd,e;f\n"), Input, &["',' or ';'", "`.delimiter(..)`"]);
     assert_fails(read::<(String, u8)>("a,1\nb,2\n"), Input, &["`.no_header()`"]);
     assert_fails(read::<Sale>(b"item_name,price\ncaf\xe9,1\n"), Input, &["line 2", "`.encoding(..)`"]);
+}
+
+#[test]
+fn saved_tuples_never_lose_their_first_row_to_a_header() -> Result<()> {
+    let (cx, folder) = (context(LARGE), Folder::new());
+    let rows = [("a", "x"), ("b", "y")].map(|(a, b)| (a.to_owned(), b.to_owned()));
+    cx.parallelize(rows.clone()).save_as_csv(folder.join("out"))?;
+    let saved = || cx.csv_file::<(String, String)>(folder.join("out"));
+    assert_fails(saved().collect(), Input, &["`.no_header()`"]);
+    assert_eq!(saved().no_header().collect()?, rows);
+    Ok(())
 }
 
 #[test]
@@ -174,6 +187,9 @@ fn f7_a_bad_record_is_named_or_yielded() -> Result<()> {
 fn f9_a_quote_that_never_closes_is_an_error() {
     let (cx, folder) = (context(LARGE), Folder::new());
     assert_fails(read::<Sale>("price,item_name\n1,tea\n2,\"open\n3,milk\n"), Input, &["line 3", "does not close"]);
+    let swallowed = "price,item_name\n1,\"5 inch\n2,milk\n3,\"tea\"\n";
+    assert_fails(read::<Sale>(swallowed), Input, &["line 2", "text follows a closing quote"]);
+    assert_fails(read::<Sale>("price\titem_name\n1\t\"Earl\" Grey\n"), Input, &["line 2", "closing quote"]);
     let path = folder.write("open.csv", format!("price,item_name\n2,\"open\n{}", "3,milk\n".repeat(300_000)));
     for partitions in [1, 2, 7] {
         let sales = cx.csv_file::<Sale>(&path).partitions(partitions).record_limit(1 << 20);

@@ -353,3 +353,70 @@ fn bad_settings_are_named() {
     assert_fails(builder().partitions(0).build(), Setting, &["`partitions` (RDD_PARTITIONS)"]);
     assert_fails(builder().memory(1000).build(), Setting, &["`memory` (RDD_MEMORY)", "1 MiB or more"]);
 }
+
+#[test]
+fn r8_rows_do_not_wait_behind_an_input_that_gives_no_more() -> Result<()> {
+    let cx = context(LARGE);
+    let (all, one) = (cx.range_with(1, 0..u64::MAX), cx.parallelize_with(1, [(0, ())]));
+    let few = all.filter(|n| *n < 4);
+    let outputs = [
+        few.map_partitions(|rows| rows),
+        few.coalesce(1).map_partitions(|rows| rows),
+        all.map_partitions(|rows| rows.filter(|n| *n < 4)),
+        all.zip_partitions(&all, |rows, _| rows.filter(|n| *n < 4)),
+        cx.generate(1, |_| (0..).filter(|n| *n < 4)),
+        few.scan(0, u64::max),
+        few.sliding(1).flatten(),
+        few.chunks(2).flatten(),
+        few.zip_with_index().keys(),
+        few.zip(&all).keys(),
+        few.cartesian(&one).keys(),
+        few.map(|n| (0, n)).broadcast_join(&one).values().keys(),
+    ];
+    for (index, rows) in outputs.iter().enumerate() {
+        assert_eq!(rows.take(4)?, [0, 1, 2, 3], "{rows:?}");
+        // An iterator that searches for ever without reading its input cannot be stopped.
+        if !matches!(index, 2..=4) {
+            assert_eq!(rows.with_iter(|rows| Vec::from_iter(rows.take(4)))?, [0, 1, 2, 3], "{rows:?}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn take_keeps_the_rows_from_before_a_panic() -> Result<()> {
+    let cx = context(LARGE);
+    for fused in [true, false] {
+        // The last partition starts before it can know that one row of it is enough.
+        let both = Barrier::new(2);
+        let step = |n: u64| {
+            if n == 2 || n == 4 {
+                both.wait();
+            }
+            assert!(n < 5, "past");
+            n
+        };
+        assert_eq!(chain!(fused, cx.range_with(3, 0..6).map(step).take(5))?, [0, 1, 2, 3, 4]);
+    }
+    Ok(())
+}
+
+#[test]
+fn r7_the_closure_of_with_iter_may_wait_for_another_threads_action() -> Result<()> {
+    let numbers = RddContext::builder().threads(1).build()?.range(0..4);
+    let counted = numbers.with_iter(|_| std::thread::scope(|scope| scope.spawn(|| numbers.count()).join().unwrap()));
+    assert_eq!(counted??, 4);
+    Ok(())
+}
+
+#[test]
+fn the_tables_of_broadcast_joins_share_one_limit() -> Result<()> {
+    let cx = context(TINY);
+    let small = cx.range(0..40_000).key_by(|n| *n);
+    let (first, second) = (small.broadcast_join(&small), small.broadcast_join(&small));
+    assert_eq!(first.count()?, 40_000);
+    assert_fails(second.count(), Usage, &["broadcast_join at", "8.0 MiB"]);
+    drop(first);
+    assert_eq!(second.count()?, 40_000);
+    Ok(())
+}

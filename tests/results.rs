@@ -280,3 +280,16 @@ fn the_smaller_operators_agree_fused_and_plain() -> Result<()> {
     assert_nothing_left(&cx);
     Ok(())
 }
+
+#[test]
+fn r1_a_spilled_group_survives_inside_an_untagged_enum() -> Result<()> {
+    #[derive(Serialize, Deserialize)]
+    #[serde(untagged)]
+    enum Held {
+        Values { values: Group<u64> },
+    }
+    let groups = context(TINY).range(0..300_000).group_by(|_| ());
+    let Held::Values { values } = groups.map(|(_, values)| Held::Values { values }).repartition(1).first()?;
+    assert!(values.into_iter().eq(0..300_000));
+    Ok(())
+}

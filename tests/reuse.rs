@@ -141,3 +141,45 @@ fn m13_long_lineages_run_explain_and_drop_on_a_small_stack() {
     };
     std::thread::Builder::new().stack_size(256 << 10).spawn(run).unwrap().join().unwrap().unwrap();
 }
+
+#[test]
+fn a_lineage_that_uses_each_rdd_twice_is_walked_once() -> Result<()> {
+    let start = context(LARGE).range(0..4);
+    let rounds = (0..60).fold(start, |x, _| x.union(&x).coalesce(1).chunks(100).flat_map(|_| 0..4).cache());
+    assert!(rounds.explain()?.contains("chunks"));
+    assert_eq!(rounds.sum()?, 6);
+    Ok(())
+}
+
+#[test]
+fn a_name_does_not_hide_a_cache_from_unpersist() -> Result<()> {
+    let cx = context(LARGE);
+    let named = cx.range(0..1_000).cache().name("numbers");
+    assert_eq!(named.count()?, 1_000);
+    assert!(cx.metrics().memory_in_use > 0);
+    named.unpersist();
+    assert_nothing_left(&cx);
+    Ok(())
+}
+
+#[test]
+fn rows_in_memory_are_not_counted_for_their_index() -> Result<()> {
+    let cx = context(LARGE);
+    assert_eq!(pipeline!(cx.range(5..8).zip_with_index().collect())?, [(5, 0), (6, 1), (7, 2)]);
+    assert_eq!(pipeline!(cx.parallelize(["a", "b"]).zip_with_index().values().collect())?, [0, 1]);
+    assert_eq!(cx.metrics().stages.len(), 2);
+    Ok(())
+}
+
+#[test]
+fn the_results_of_partitions_are_merged_as_they_come() -> Result<()> {
+    let (cx, merges) = (RddContext::builder().threads(1).build()?, AtomicU64::new(0));
+    let merge = |mut earlier: Vec<u64>, later| {
+        merges.fetch_add(1, Relaxed);
+        earlier.extend(later);
+        earlier
+    };
+    let merges_before_each = cx.range_with(5, 0..5).map(|_| vec![merges.load(Relaxed)]).reduce(merge)?;
+    assert_eq!(merges_before_each, [0, 0, 1, 2, 3]);
+    Ok(())
+}

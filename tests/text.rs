@@ -132,7 +132,10 @@ fn f8_folders_and_globs() -> Result<()> {
     let read = |pattern: &str| cx.text_file(folder.join(pattern)).collect();
     assert_eq!(read("")?, ["a1.txt", "a[1].txt", "b.txt", "sub/c.txt"]);
     assert_eq!(read("*")?, read("")?);
-    assert_eq!(read("**/*")?.len(), 4);
+    for pattern in ["**", "**/*", "**/*.txt"] {
+        assert_eq!(read(pattern)?, read("")?, "{pattern}");
+    }
+    assert_eq!((read("**/sub")?, read(".h*")?), (vec!["sub/c.txt".to_owned()], vec![".hidden.txt".to_owned()]));
     assert_eq!(read("*/*.txt")?, ["sub/c.txt"]);
     assert_eq!((read("a[1].txt")?, read("a[0-9].txt")?), (vec!["a[1].txt".to_owned()], vec!["a1.txt".to_owned()]));
     assert_eq!(read("_SUCCESS")?, ["_SUCCESS"]);
@@ -140,6 +143,21 @@ fn f8_folders_and_globs() -> Result<()> {
     assert_eq!(cx.binary_files(&*folder).partitions(9).filter(|(_, bytes)| bytes.is_empty()).count()?, 1);
     assert_fails(read("*.csv"), Input, &["*.csv", "no file matches"]);
     assert_fails(read("missing.txt"), Input, &["text_file at", "missing.txt"]);
+    Ok(())
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn f8_a_glob_takes_names_that_are_not_utf8_and_passes_broken_links_that_do_not_match() -> Result<()> {
+    use std::os::unix::ffi::OsStrExt;
+    let (cx, folder) = (context(LARGE), Folder::new());
+    std::fs::write(folder.join(std::ffi::OsStr::from_bytes(b"caf\xe9.txt")), "coffee").unwrap();
+    std::os::unix::fs::symlink("nowhere", folder.join("gone.doc")).unwrap();
+    for pattern in ["*.txt", "**/*.txt"] {
+        assert_eq!(cx.text_file(folder.join(pattern)).collect()?, ["coffee"]);
+    }
+    assert_fails(cx.text_file(folder.join("*")).collect(), Input, &["gone.doc"]);
+    assert_eq!(cx.text_file("Cargo.t*").with_origin().keys().first()?, "Cargo.toml");
     Ok(())
 }
 

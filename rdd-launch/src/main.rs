@@ -35,7 +35,7 @@ struct Cli {
     /// Where the others reach the first process [default: the first host, and a random port]
     #[arg(long, value_name = "HOST:PORT")]
     leader: Option<String>,
-    /// The command that logs in to a host
+    /// The command that logs in to a host, without asking anything
     #[arg(long, default_value = "ssh -o BatchMode=yes -o ServerAliveInterval=10", value_name = "COMMAND")]
     ssh: String,
     /// The program and its arguments

@@ -1,8 +1,8 @@
 //! One process of a job, here or on another host.
 //!
 //! Either way it runs under a line of `sh`, which reads the secret from its standard input and kills
-//! the program when that closes. So no process outlives the launcher, even after `kill -9`, and the
-//! secret is in no file, no environment and no command line.
+//! its own process group when that closes. So no process outlives the launcher, even after `kill -9` or
+//! under a wrapper script, and the secret is in no file, no environment and no command line.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::process::{ChildStdin, Command, Stdio};
@@ -12,7 +12,7 @@ use std::sync::mpsc::Sender;
 const SUPERVISOR: &str = "\
     cd \"$1\" && shift && read -r secret && exec 4<&0 || exit; \
     printf %s \"$secret\" | env RDD_SECRET_FILE=/dev/fd/3 \"$@\" 3<&0 4<&- </dev/null & program=$!; \
-    { read -r never <&4; kill -9 $program; } >/dev/null 2>&1 & watcher=$!; \
+    { read -r never <&4; kill -9 0; } >/dev/null 2>&1 & watcher=$!; \
     wait $program; code=$?; kill $watcher 2>/dev/null; exit $code";
 
 /// The process runs until it ends or this is dropped.
@@ -35,12 +35,10 @@ impl Process {
             words = [ssh, &[host.to_owned(), shell_words::join(words)]].concat();
         }
         let stdout = if rank == 0 { Stdio::inherit() } else { Stdio::null() };
-        let child = Command::new(&words[0])
-            .args(&words[1..])
-            .stdin(Stdio::piped())
-            .stdout(stdout)
-            .stderr(Stdio::piped())
-            .spawn();
+        let mut command = Command::new(&words[0]);
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        let child = command.args(&words[1..]).stdin(Stdio::piped()).stdout(stdout).stderr(Stdio::piped()).spawn();
         let mut child = child.map_err(|error| io::Error::other(format!("cannot start `{}`: {error}", words[0])))?;
         let (mut lifeline, log) = child.stdin.take().zip(child.stderr.take()).expect("both are piped");
         // If it has ended already, its exit code tells why.

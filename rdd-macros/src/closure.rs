@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::visit::{self, Visit};
-use syn::{ExprClosure, ReturnType};
+use syn::{Expr, ExprClosure, Pat, ReturnType, Stmt};
 
 /// Macros of std that hide no `?` and no `return`.
 const OPEN_MACROS: &[&str] = &[
@@ -41,6 +41,16 @@ pub fn can_inline(closure: &ExprClosure) -> bool {
     exits.visit_expr(&closure.body);
     let bare = closure.lifetimes.is_none() && closure.asyncness.is_none() && closure.attrs.is_empty();
     bare && matches!(closure.output, ReturnType::Default) && !exits.0
+}
+
+/// Whether `argument` is a block that ends in a closure with a parameter of no stated type. A block is
+/// evaluated outside the loop, where only the plain method can tell the closure that type.
+pub fn needs_method(argument: &Expr) -> bool {
+    let Expr::Block(block) = argument else { return false };
+    match block.block.stmts.last() {
+        Some(Stmt::Expr(Expr::Closure(closure), None)) => closure.inputs.iter().any(|pat| !matches!(pat, Pat::Type(_))),
+        _ => false,
+    }
 }
 
 /// Looks for a way out of the closure other than its end.
@@ -97,9 +107,9 @@ pub fn bound_names(closure: &ExprClosure) -> BTreeSet<String> {
 }
 
 /// Every name that `code` could take from around it, in format strings too, and some more.
-pub fn free_names(code: &syn::Expr) -> BTreeSet<String> {
+pub fn free_names(code: &Expr) -> BTreeSet<String> {
     match code {
-        syn::Expr::Closure(closure) => &words(&closure.body) - &bound_names(closure),
+        Expr::Closure(closure) => &words(&closure.body) - &bound_names(closure),
         _ => words(code),
     }
 }

@@ -93,9 +93,14 @@ impl Call {
     }
 }
 
-/// Looks through the invisible brackets that a `macro_rules!` puts around an expression.
+/// Looks through the invisible brackets that a `macro_rules!` puts around an expression, and through
+/// visible ones around a closure.
 pub fn ungrouped(expr: &Expr) -> &Expr {
-    if let Expr::Group(group) = expr { ungrouped(&group.expr) } else { expr }
+    match expr {
+        Expr::Group(group) => ungrouped(&group.expr),
+        Expr::Paren(paren) if matches!(ungrouped(&paren.expr), Expr::Closure(_)) => ungrouped(&paren.expr),
+        _ => expr,
+    }
 }
 
 impl ToTokens for Link {

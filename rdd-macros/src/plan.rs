@@ -1,6 +1,7 @@
 //! Which calls share a loop.
 
-use crate::operators::{Input, Kind};
+use crate::closure::needs_method;
+use crate::operators::{Input, Kind, Takes};
 use crate::parse::{Call, Chain, Link};
 
 pub enum Part<'c> {
@@ -30,7 +31,7 @@ pub fn plan(chain: &Chain) -> Vec<Part<'_>> {
     let (mut parts, mut open) = (Vec::new(), None::<Loop>);
     for link in &chain.links {
         let known = if let Link::Call(call) = link { call.operator.map(|operator| (&**call, operator)) } else { None };
-        match known.map(|(call, operator)| (call, operator.kind, operator.input)) {
+        match known.map(|(call, operator)| (call, kind_of(call, operator.kind), operator.input)) {
             Some((call, Kind::Source, _)) => open = Some(Loop { source: Some(call), ..Loop::default() }),
             Some((call, Kind::RowWise(..), _)) => open.get_or_insert_default().steps.push(call),
             Some((call, Kind::Sink(_), _)) => {
@@ -45,4 +46,10 @@ pub fn plan(chain: &Chain) -> Vec<Part<'_>> {
     }
     parts.extend(open.map(Part::Loop));
     parts
+}
+
+/// An operator is left out of the loop if its closure would not compile there.
+fn kind_of(call: &Call, kind: Kind) -> Kind {
+    let calls_in_loop = matches!(kind, Kind::RowWise(..) | Kind::Sink(Takes::KeyAndRow | Takes::KeyAndView));
+    if calls_in_loop && call.args().any(needs_method) { Kind::Plain } else { kind }
 }

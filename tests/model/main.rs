@@ -58,7 +58,9 @@ fn check_plan<K: TestKey>(seed: u64, first_step: usize, memory: usize, fused: bo
     assert!(agrees, "{plan}");
     check_an_action(&rdd, &rows, random.random_range(0..8), fused, &plan)?;
 
-    assert!(memory != TINY || cx.metrics().bytes_spilled > 0, "{plan} did not spill");
+    // On a cluster, a process may have had none of the rows.
+    let must_spill = memory == TINY && std::env::var_os("RDD_LEADER").is_none();
+    assert!(!must_spill || cx.metrics().bytes_spilled > 0, "{plan} did not spill");
     drop(rdd);
     assert_nothing_left(&cx);
     Ok(rows)

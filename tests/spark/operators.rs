@@ -234,7 +234,11 @@ impl<'r> Run<'r> {
         let bytes: Vec<u8> =
             (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap()).collect();
         // Spark replaces invalid UTF-8 without being asked.
-        let lines = self.cx.text_file(folder.write("input", bytes)).partitions(input.partitions as usize).lossy();
+        let lines = self
+            .cx
+            .text_file(self.cx.once(|| folder.write("input", bytes))?)
+            .partitions(input.partitions as usize)
+            .lossy();
         Ok(json!([if self.fused { pipeline!(lines.collect())? } else { lines.collect()? }]))
     }
 }

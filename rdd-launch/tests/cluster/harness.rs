@@ -113,3 +113,9 @@ pub fn wait_until(is_so: impl Fn() -> bool) {
 pub fn signal(name: &str, process: u32) -> bool {
     Command::new("sh").args(["-c", &format!("kill -{name} {process} 2>/dev/null")]).status().unwrap().success()
 }
+
+/// In a container, nothing may be there to reap a process that has ended.
+pub fn is_running(process: u32) -> bool {
+    let is_zombie = std::fs::read_to_string(format!("/proc/{process}/stat")).is_ok_and(|stat| stat.contains(") Z "));
+    !is_zombie && signal("0", process)
+}

@@ -4,7 +4,7 @@ use std::fs::{File, read_to_string};
 use std::io::Write;
 use std::process::Command;
 
-use crate::harness::{SIZE, cluster, rank, signal, text, wait_until};
+use crate::harness::{SIZE, cluster, is_running, rank, signal, text, wait_until};
 
 #[test]
 fn output_comes_once_and_logs_are_merged() {
@@ -49,8 +49,27 @@ fn no_process_outlives_the_launcher() {
         wait_until(|| (0..SIZE).all(|rank| id(rank).is_some()));
         signal(how, launcher.id());
         launcher.wait().unwrap();
-        wait_until(|| (0..SIZE).all(|rank| !signal("0", id(rank).unwrap())));
+        wait_until(|| (0..SIZE).all(|rank| !is_running(id(rank).unwrap())));
     }
+}
+
+#[test]
+fn a_program_under_a_wrapper_script_ends_with_the_launcher() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, script) = (folder.path().join("id"), "sleep 600 & echo $! >\"$0\"; wait");
+    let mut launcher = Command::new(env!("CARGO_BIN_EXE_rdd-launch"));
+    let mut launcher = launcher.args(["-n", "1", "--", "sh", "-c", script]).arg(&path).spawn().unwrap();
+    let id = || read_to_string(&path).ok()?.strip_suffix('\n')?.parse::<u32>().ok();
+    wait_until(|| id().is_some());
+    launcher.kill().and_then(|()| launcher.wait()).unwrap();
+    wait_until(|| !is_running(id().unwrap()));
+}
+
+#[test]
+fn a_pipe_is_refused_as_input() {
+    let cluster = cluster(|cx, _| cx.text_file("/dev/stdin").count().map(drop));
+    let output = cluster.launcher(&[]).output().unwrap();
+    assert!(!output.status.success() && text(&output.stderr).contains("files that all processes share"));
 }
 
 #[test]

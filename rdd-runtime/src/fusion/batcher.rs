@@ -8,6 +8,7 @@ use crate::Result;
 use crate::schedule::{Downstream, Scope};
 
 const MOST_HEAP_BYTES: usize = 64 << 10;
+const ROWS_SENT_ALONE: usize = 1024;
 
 /// Gathers rows, so that the `dyn` call to whoever reads them is made once for many.
 pub struct Batcher<'d, T> {
@@ -46,6 +47,15 @@ impl<'d, T> Batcher<'d, T> {
             }
         }
         Ok(())
+    }
+
+    /// Adds the rows of a user's iterator. It never pauses and may search for ever, so its first rows,
+    /// which may be all that `take` wants, do not wait for others.
+    pub(crate) fn add_all(&mut self, rows: impl IntoIterator<Item = T>) -> Result<()> {
+        rows.into_iter().enumerate().try_for_each(|(index, row)| {
+            self.add(row)?;
+            if index < ROWS_SENT_ALONE { self.flush() } else { Ok(()) }
+        })
     }
 
     /// Passes on a whole batch.

@@ -4,9 +4,9 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::{Batcher, Out, Reader, Sink, Source};
-use crate::error::Site;
+use crate::error::{Site, catch};
 use crate::observe::Ledger;
-use crate::plan::{Partitioning, Plan};
+use crate::plan::{Computed, Partitioning, Plan, slice};
 use crate::schedule::{Job, Parts, Scope, Task};
 use crate::{Data, Rdd, Result};
 
@@ -58,7 +58,9 @@ impl<'a, Src: Source + 'a> Feed<'a, Src> {
         let (plan, args) = steps.after(&self.plan);
         let run = move |task: &Task, partition, sink| {
             let mut out = Out::new(task, &site, sink);
-            let outcome = body(&args, self.reader(task, partition)?, &mut out);
+            let reader = self.reader(task, partition)?;
+            let outcome =
+                if S::OUTLIVES_PANIC { catch(|| body(&args, reader, &mut out)) } else { body(&args, reader, &mut out) };
             task.count_rows(out.rows);
             Ok((out.sink, outcome))
         };
@@ -74,10 +76,16 @@ impl<'a, Src: Source + 'a> Feed<'a, Src> {
         + Sync
         + 'a,
     ) -> Rdd<'a, T> {
+        let slices = self.source.slices().filter(|_| steps.sites.is_empty());
         let (plan, args) = steps.after(&self.plan);
         let site = plan.site();
-        Rdd::new(plan, move |task, partition, batcher| {
+        let rdd = Rdd::new(plan, move |task, partition, batcher| {
             body(&args, self.reader(task, partition)?, &mut Out::new(task, &site, batcher))
+        });
+        let Some((len, partitions)) = slices else { return rdd };
+        rdd.with_counts(move |partition| {
+            let rows = slice(len, partition, partitions);
+            rows.end - rows.start
         })
     }
 
@@ -130,15 +138,18 @@ impl<T, S> Loop<'_, T, S> {
         })
     }
 
-    /// Runs an action: a sink per partition, and then `merge` over their results in order.
+    /// Runs an action: a sink per partition, `merge` over their results in order, and `end` on that.
     pub(crate) fn action<P: Data, R>(
         &self,
         start: impl Fn() -> S + Sync,
         finish: impl Fn(S) -> P + Sync,
-        merge: impl FnOnce(Vec<P>) -> Result<R>,
+        merge: impl Fn(P, P) -> P + Sync,
+        end: impl FnOnce(P) -> Result<R>,
     ) -> Result<R> {
+        let work =
+            |task: &Task, partition| self.run(task, partition, start(), |sink, outcome| outcome.map(|()| finish(sink)));
         Job::run(&self.plan.cx, self.site, |job| {
-            merge(job.gather(self.stage(job, |_, _| Ok(start()), |sink, _| Ok(finish(sink)))?)?)
+            end(job.merged_stage(self.plan.ready(job, self.site, Computed::ByOwner)?, &work, &merge)?)
         })
     }
 }

@@ -16,6 +16,9 @@ pub trait Sink {
     /// Whether a stage ends in it, so that its rows are the stage's.
     const ENDS_STAGE: bool = true;
 
+    /// Whether the rows that it has are still of use after a later one panics.
+    const OUTLIVES_PANIC: bool = false;
+
     /// Called every so often, and well before 2³² rows. Rows that someone is waiting for must be
     /// passed on.
     #[inline(always)]

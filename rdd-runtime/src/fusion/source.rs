@@ -12,6 +12,11 @@ pub trait Source: Send + Sync {
     /// A row, which may be lent for just one call of the body.
     type Row<'r>;
 
+    /// The number of rows and of partitions, if the partitions are even slices.
+    fn slices(&self) -> Option<(u64, usize)> {
+        None
+    }
+
     /// Must call [`Out::pause`] often, and before anything that may take long.
     fn each<'t, T, S: Sink>(
         &self,

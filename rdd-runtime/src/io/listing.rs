@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use walkdir::WalkDir;
-
+use super::glob::Glob;
 use crate::plan::slice;
 use crate::{Error, ErrorKind, Result};
 
@@ -81,7 +80,7 @@ impl Inputs {
             return Ok(listing);
         }
         let mut listing = Listing::default();
-        self.paths.0.iter().try_for_each(|path| listing.add_path_or_glob(path))?;
+        self.paths.0.iter().try_for_each(|path| listing.add_path(path))?;
         Ok(self.listing.get_or_init(|| listing))
     }
 }
@@ -102,40 +101,31 @@ impl Listing {
         std::hash::BuildHasher::hash_one(&foldhash::quality::FixedState::default(), files)
     }
 
-    fn add_path_or_glob(&mut self, path: &Path) -> Result<()> {
-        let Some(pattern) = path.to_str().filter(|text| text.contains(['*', '?', '[']) && !path.exists()) else {
-            return self.add_path(path);
-        };
-        let before = self.files.len();
-        let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-        // The folders above the first wildcard are the user's own choice, whatever their names.
-        let asked_for = |name: &std::ffi::OsStr| path.iter().any(|part| part == name) || is_hidden(path.file_name());
-        for found in glob::glob_with(pattern, options).map_err(|error| unreadable(path, error))? {
-            let found = found.map_err(|error| unreadable(error.path(), error.error()))?;
-            // `**` finds the files of a folder by itself.
-            let again = pattern.contains("**") && !pattern.ends_with("**") && found.is_dir();
-            if !again && found.iter().all(|name| !is_hidden(Some(name)) || asked_for(name)) {
-                self.add_path(&found)?;
-            }
-        }
-        if self.files.len() == before { Err(unreadable(path, "no file matches")) } else { Ok(()) }
+    /// The name of a pipe or the like among the files.
+    pub fn stream(&self) -> Option<&str> {
+        self.files.iter().find(|file| file.is_stream()).map(|file| &*file.name)
     }
 
-    fn add_path(&mut self, root: &Path) -> Result<()> {
-        let metadata = root.metadata().map_err(|error| unreadable(root, error))?;
-        if !metadata.is_dir() {
-            self.add_file(root, &metadata);
-            return Ok(());
-        }
-        let walk = WalkDir::new(root).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
-        for entry in walk.filter_entry(|entry| !is_hidden(Some(entry.file_name()))) {
-            match entry.and_then(|entry| Ok((entry.metadata()?, entry))) {
-                Ok((metadata, entry)) if metadata.is_file() => self.add_file(entry.path(), &metadata),
-                Ok(_) => {}
-                // An editor's lock is often a hidden link to nowhere.
-                Err(error) if error.path().is_some_and(|path| path != root && is_hidden(path.file_name())) => {}
-                Err(error) => return Err(unreadable(root, error)),
+    fn add_path(&mut self, path: &Path) -> Result<()> {
+        match path.metadata() {
+            Ok(metadata) if metadata.is_dir() => self.add_matches(path, &Glob::all_in(path))?,
+            Ok(metadata) => self.add_file(path, &metadata),
+            Err(error) => {
+                let glob = Glob::parse(path).map_err(|error| unreadable(path, error))?;
+                let (glob, before) = (glob.ok_or_else(|| unreadable(path, error))?, self.files.len());
+                self.add_matches(path, &glob)?;
+                if self.files.len() == before {
+                    return Err(unreadable(path, "no file matches"));
+                }
             }
+        }
+        Ok(())
+    }
+
+    fn add_matches(&mut self, path: &Path, glob: &Glob) -> Result<()> {
+        for found in glob.files() {
+            let (file, metadata) = found.map_err(|error| unreadable(path, error))?;
+            self.add_file(&file, &metadata);
         }
         Ok(())
     }
@@ -147,10 +137,6 @@ impl Listing {
         let stream = (!metadata.is_file()).then(AtomicBool::default);
         self.files.push(InputFile { path: path.to_owned(), name: path.display().to_string(), len, span, stream });
     }
-}
-
-fn is_hidden(name: Option<&std::ffi::OsStr>) -> bool {
-    name.is_some_and(|name| matches!(name.as_encoded_bytes(), [b'_' | b'.', ..]))
 }
 
 fn unreadable(path: &Path, cause: impl Display) -> Error {

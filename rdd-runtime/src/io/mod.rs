@@ -8,6 +8,7 @@ mod chunks;
 mod csv;
 mod fields;
 mod format;
+mod glob;
 mod json;
 mod lines;
 mod listing;

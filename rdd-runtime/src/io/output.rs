@@ -116,7 +116,7 @@ impl Output {
 }
 
 /// Whether this library or Spark, with its checksums, would give a file this name.
-fn is_of_a_save(name: &str) -> bool {
+pub(super) fn is_of_a_save(name: &str) -> bool {
     let name = name.strip_prefix('.').and_then(|name| name.strip_suffix(".crc")).unwrap_or(name);
     let number = name.strip_prefix("part-").and_then(|rest| rest.split(['.', '-']).next());
     name == SUCCESS || number.is_some_and(|number| number.len() == 5 && number.bytes().all(|b| b.is_ascii_digit()))

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::{FieldRef, Schema};
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use arrow_schema::{DataType, FieldRef, Schema};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use parquet::arrow::{ArrowWriter, ProjectionMask};
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
@@ -70,7 +70,7 @@ fn open(
     piece: &Piece<'_>,
     fields: Fields,
 ) -> Result<(u64, impl Iterator<Item = Result<RecordBatch, BoxError>> + use<>), BoxError> {
-    let mut reader = ParquetRecordBatchReaderBuilder::try_new(File::open(&piece.file.path)?)?;
+    let mut reader = with_views(File::open(&piece.file.path)?)?;
     let groups = reader.metadata().row_groups();
     // Groups are placed by their number, which is as good as by their offset and always in order.
     let place =
@@ -104,6 +104,20 @@ fn open(
     Ok((before, batches))
 }
 
+/// A reader whose text columns point into their pages. Copies of a dictionary's entries could make a
+/// batch any number of times as large as it is in the file.
+fn with_views(file: File) -> Result<ParquetRecordBatchReaderBuilder<File>, BoxError> {
+    let found = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new())?;
+    let viewed = found.schema().fields().iter().map(|field| match field.data_type() {
+        DataType::Utf8 | DataType::LargeUtf8 => (**field).clone().with_data_type(DataType::Utf8View),
+        DataType::Binary | DataType::LargeBinary => (**field).clone().with_data_type(DataType::BinaryView),
+        _ => (**field).clone(),
+    });
+    let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(Vec::from_iter(viewed))));
+    let metadata = ArrowReaderMetadata::try_new(found.metadata().clone(), options)?;
+    Ok(ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata))
+}
+
 /// The columns for rows of type `T`.
 pub(crate) fn parquet_schema<T: DeserializeOwned>() -> Result<Vec<FieldRef>> {
     let options = TracingOptions::default()
@@ -118,11 +132,7 @@ pub(crate) fn parquet_schema<T: DeserializeOwned>() -> Result<Vec<FieldRef>> {
     };
     let fields = Vec::<FieldRef>::from_type::<T>(options).map_err(|error| refused(&error))?;
     // The writer would panic on an enum that holds values.
-    if Schema::new(fields.clone())
-        .flattened_fields()
-        .iter()
-        .any(|f| matches!(f.data_type(), arrow_schema::DataType::Union(..)))
-    {
+    if Schema::new(fields.clone()).flattened_fields().iter().any(|f| matches!(f.data_type(), DataType::Union(..))) {
         return Err(refused(&"Parquet has no type for an enum whose variants hold values"));
     }
     Ok(fields)

@@ -10,6 +10,7 @@ mod stage;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Acquire, Ordering::Release};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use barrier::Gate;
@@ -88,10 +89,18 @@ pub struct Plan<'a> {
     depth: usize,
     rule: Rule<'a>,
     layout: OnceLock<Layout>,
-    /// Uncombined blocks made from these rows, for later joins and groupings to reuse.
-    pub(crate) kept: Mutex<Vec<Arc<Exchange>>>,
+    /// Without this, a lineage that uses each RDD twice would take exponential time to prepare.
+    prepared: AtomicBool,
+    pub(crate) kept: Arc<Kept>,
+}
+
+/// What is stored of a plan's rows for later actions, until `unpersist`.
+#[derive(Default)]
+pub(crate) struct Kept {
+    /// Uncombined blocks, for joins and groupings to reuse.
+    pub exchanges: Mutex<Vec<Arc<Exchange>>>,
     /// The partitions that a cache holds.
-    pub(crate) cached: Mutex<BTreeMap<usize, Arc<Blocks>>>,
+    pub cached: Mutex<BTreeMap<usize, Arc<Blocks>>>,
 }
 
 impl<'a> Plan<'a> {
@@ -114,8 +123,8 @@ impl<'a> Plan<'a> {
             depth: parents.iter().map(|parent| parent.depth + 1).max().unwrap_or(0),
             rule,
             layout: OnceLock::new(),
-            kept: Mutex::default(),
-            cached: Mutex::default(),
+            prepared: AtomicBool::new(false),
+            kept: Arc::default(),
             name: None,
             reads: Reads::Same,
             shuffled_by: Arc::default(),
@@ -148,8 +157,9 @@ impl<'a> Plan<'a> {
         Self { content: Some(Content { hash: Box::new(hash), differs }), ..self }
     }
 
-    pub(crate) fn named(self, name: String) -> Self {
-        Self { name: Some(name), ..self }
+    /// The same rows under a name.
+    pub(crate) fn named(self: &Arc<Self>, site: Site, name: String) -> Self {
+        Self { name: Some(name), kept: self.kept.clone(), ..self.then(&[site], |parent| Ok(parent.clone())) }
     }
 
     /// Makes this plan wait for `barrier`, whose inputs its rule then gets after the parents.
@@ -192,6 +202,9 @@ impl<'a> Plan<'a> {
     /// Runs every stage that must end before this plan's partitions can be computed.
     pub(crate) fn prepare(&self, job: &Job) -> Result<&Layout> {
         let layout = self.layout()?;
+        if self.prepared.load(Acquire) {
+            return Ok(layout);
+        }
         let mut inputs = Ok(());
         self.with_inputs(&mut |plans| {
             // What stores rows may find them stored by an earlier run, so it prepares its own input.
@@ -206,6 +219,7 @@ impl<'a> Plan<'a> {
         if let Some(barrier) = &*self.barrier {
             barrier.open(job, layout).map_err(|error| error.at(self.site()))?;
         }
+        self.prepared.store(true, Release);
         Ok(layout)
     }
 

@@ -64,7 +64,7 @@ impl Plan<'_> {
             let size = team.cluster.size;
             let wanted =
                 |rank| (0..outline.partitions).filter(move |p| computed == Computed::Everywhere || p % size == rank);
-            self.fetch(team, &(0..size).map(|rank| wanted(rank).collect()).collect())?;
+            self.fetch(team, &(0..size).map(|rank| wanted(rank).collect()).collect(), &mut HashSet::new())?;
         }
         Ok(outline)
     }
@@ -101,7 +101,11 @@ impl Plan<'_> {
         team.check_same(hashes, |index| index.checked_sub(1).map_or(another_plan, |index| contents[index].differs))
     }
 
-    fn fetch(&self, team: &Team, wants: &Wants) -> Result<()> {
+    /// Brings what the wanted partitions read to the processes that want them.
+    fn fetch(&self, team: &Team, wants: &Wants, seen: &mut HashSet<(usize, Wants)>) -> Result<()> {
+        if !seen.insert((self.address(), wants.clone())) {
+            return Ok(());
+        }
         let mut counted_here = lock(&self.counted_here);
         for (rank, partitions) in wants.iter().enumerate() {
             partitions
@@ -128,7 +132,7 @@ impl Plan<'_> {
                 }
             };
             let wants = wants.iter().map(|partitions| partitions.iter().flat_map(read).collect()).collect();
-            grow_stack(|| parent.fetch(team, &wants))?;
+            grow_stack(|| parent.fetch(team, &wants, seen))?;
             before += theirs;
         }
         Ok(())

@@ -11,16 +11,15 @@ use crate::fusion::Batcher;
 use crate::observe::Bytes;
 use crate::plan::{Barrier, Plan};
 use crate::store::codec::heap_bytes;
+use crate::store::{Reservation, Store};
 use crate::{Data, Error, Key, Rdd, Result};
-
-/// The table may always be this large, since the memory promise has that much to spare.
-const SMALLEST_LIMIT: usize = 8 << 20;
 
 impl<'a, K: Key + Clone + Sync, V: Clone + 'a> Rdd<'a, (K, V)> {
     /// [`join`](Self::join) without a shuffle: these rows keep their order and their partitioner.
     ///
-    /// `small` is loaded into a hash table. If that would take over a quarter of the memory budget
-    /// and over 8 MiB, the action fails, and `join` is the one to use.
+    /// `small` is loaded into a hash table, which lives as long as the returned RDD. If all such tables
+    /// would take over a quarter of the memory budget and over 8 MiB, the action fails, and `join` is
+    /// the one to use.
     ///
     /// # Examples
     /// ```
@@ -65,13 +64,13 @@ impl<'a, K: Key + Clone + Sync, V: Clone + 'a> Rdd<'a, (K, V)> {
     ) -> Rdd<'a, U> {
         let (site, right) = (Site::caller(operator), small.clone());
         let table = Barrier::shared(vec![small.plan.clone()], move |job, _| {
-            load::<K, W>(&Spread::everywhere(job, right.store(job, site)?)?, (job.cx.memory() / 4).max(SMALLEST_LIMIT))
+            load::<K, W>(&Spread::everywhere(job, right.store(job, site)?)?, &job.cx.0.store)
         });
         let plan = Plan::new(self.context(), &[site], &[&self.plan], |inputs| Ok(inputs[0].clone())).behind(&table);
         let left = self.clone();
         Rdd::new(plan, move |task, partition, out| {
-            let table = table.get();
-            left.each_row(task, partition, |row| {
+            let (table, _) = table.get();
+            left.each_row_into(task, partition, out, |row, out| {
                 let matches = table.get(&row.0).map_or(&[][..], Vec::as_slice);
                 emit(row, matches, out)
             })
@@ -88,21 +87,22 @@ fn pair_with<K: Clone, V: Clone, W>(
     repeat_n(row, matches.len()).zip(matches).try_for_each(|((key, value), other)| out.add((key, (value, other))))
 }
 
-fn load<K: Key, W: Data>(stored: &Spread, limit: usize) -> Result<HashMap<K, Vec<W>>> {
-    let (mut table, mut size) = (HashMap::<K, Vec<W>>::default(), 0);
+fn load<K: Key, W: Data>(stored: &Spread, store: &Store) -> Result<(HashMap<K, Vec<W>>, Reservation)> {
+    let (mut table, mut memory) = (HashMap::<K, Vec<W>>::default(), store.budget.broadcast.reserve());
     let mut add = |(key, value): (K, W), _| {
-        size += 2 * size_of::<W>() + heap_bytes(&value);
+        let mut size = 2 * size_of::<W>() + heap_bytes(&value);
         let values = table.entry(key).or_insert_with_key(|key| {
             size += 4 * size_of::<(K, Vec<W>)>() + heap_bytes(key);
             Vec::with_capacity(1)
         });
         values.push(value);
-        if size <= limit {
+        if memory.grow(size) {
             return Ok(());
         }
-        let limit = Bytes(limit as u64);
-        Err(Error::usage(format!("the small side needs over {limit} of memory; use `join`, or raise RDD_MEMORY")))
+        let limit = Bytes(store.shares.broadcast as u64);
+        let message = format!("the small sides of broadcast joins need over {limit}; use `join`, or raise RDD_MEMORY");
+        Err(Error::usage(message))
     };
     (0..stored.writers.len()).try_for_each(|partition| read_partition(stored, partition, &mut add))?;
-    Ok(table)
+    Ok((table, memory))
 }

@@ -36,9 +36,9 @@ impl<'a, T: 'a> Rdd<'a, T> {
         let plan = Arc::new(self.plan.then(&[Site::caller("cache")], |parent| Ok(parent.clone())));
         let parent = self.clone();
         let cached = Self::new(plan.clone(), move |task, partition, out| {
-            let known = lock(&plan.cached).get(&partition).cloned();
+            let known = lock(&plan.kept.cached).get(&partition).cloned();
             let blocks = known.map_or_else(|| parent.store_partition(task, partition).map(Arc::new), Ok)?;
-            lock(&plan.cached).insert(partition, blocks.clone());
+            lock(&plan.kept.cached).insert(partition, blocks.clone());
             read_rows(blocks.bucket(0), |row, size| out.add_sized(row, size))
         });
         Self { counts: self.counts.clone(), ..cached }
@@ -58,8 +58,8 @@ impl<'a, T: 'a> Rdd<'a, T> {
     /// # Ok::<(), rdd_runtime::Error>(())
     /// ```
     pub fn unpersist(&self) {
-        lock(&self.plan.cached).clear();
-        lock(&self.plan.kept).clear();
+        lock(&self.plan.kept.cached).clear();
+        lock(&self.plan.kept.exchanges).clear();
     }
 
     /// Computes and stores the rows now. The result has no lineage, so it borrows nothing.

@@ -1,9 +1,11 @@
 //! Rows that outlive a restart of the cluster.
 //!
 //! A checkpoint is a folder with a file of parcels for each partition, and a manifest that is written
-//! last. Only the launch that wrote it reads it, since nothing tells whether closures have changed.
+//! last. Only the launch and the command that wrote it read it, since nothing tells whether closures have
+//! changed.
 
 use std::fs::{self, File};
+use std::hash::BuildHasher;
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -41,12 +43,16 @@ impl<T: Data> Rdd<'_, T> {
         static MADE: AtomicU64 = AtomicU64::new(0);
         let (site, parent) = (Site::caller("checkpoint"), self.clone());
         let launch = self.context().0.cluster.and_then(|cluster| cluster.launch.as_ref());
-        let folder = launch.map(|launch| dir.as_ref().join(launch).join(MADE.fetch_add(1, Relaxed).to_string()));
+        let (folder, number) = (launch.map(|launch| dir.as_ref().join(launch)), MADE.fetch_add(1, Relaxed));
 
         let stored = Barrier::partitioned(Purpose::Store, vec![self.plan.clone()], move |job, layout| {
             let Some(folder) = &folder else { return Spread::of_partitions(job, parent.store(job, site)?) };
             let manifest = format!("{site}, {} partitions of {}\n", layout.partitions, std::any::type_name::<T>());
-            restore_or_write(job, Outline::new(site, layout.partitions), &Folder(folder.clone()), &manifest, &|| {
+            // A launch may be a script that runs the program on several inputs.
+            let hasher = foldhash::quality::FixedState::default();
+            let command = job.once(|| Ok(hasher.hash_one(Vec::from_iter(std::env::args_os()))))?;
+            let folder = Folder(folder.join(format!("{command:016x}-{number}")));
+            restore_or_write(job, Outline::new(site, layout.partitions), &folder, &manifest, &|| {
                 parent.store(job, site)
             })
         });

@@ -131,7 +131,7 @@ pub(super) type Scattered<'a, K, V> = Loop<'a, (K, V), Scatter<K>>;
 impl<K: Key, V: Data> Scattered<'_, K, V> {
     /// The pairs by `placement`. The input keeps them, so it is written once for all who ask.
     pub(super) fn exchange(&self, job: &Job, placement: &Placement) -> Result<Arc<Exchange>> {
-        let mut kept = job.wait_for(&self.plan.kept)?;
+        let mut kept = job.wait_for(&self.plan.kept.exchanges)?;
         if let Some(exchange) = kept.iter().find(|exchange| exchange.placement == *placement) {
             return Ok(exchange.clone());
         }

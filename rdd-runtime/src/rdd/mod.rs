@@ -134,8 +134,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
     #[track_caller]
     #[doc(alias = "setName")]
     pub fn name(&self, name: impl Into<String>) -> Self {
-        let plan = self.plan.then(&[Site::caller("name")], |parent| Ok(parent.clone())).named(name.into());
-        Self { plan: plan.into(), ..self.clone() }
+        Self { plan: self.plan.named(Site::caller("name"), name.into()).into(), ..self.clone() }
     }
 
     pub(crate) fn new(
@@ -149,7 +148,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
         Self { plan, node: Arc::new(Node { compute: Deep::new(compute), ledger: Ledger::default() }), counts: None }
     }
 
-    fn with_counts(self, counts: impl Fn(usize) -> u64 + Send + Sync + 'a) -> Self {
+    pub(crate) fn with_counts(self, counts: impl Fn(usize) -> u64 + Send + Sync + 'a) -> Self {
         Self { counts: Some(Arc::new(counts)), ..self }
     }
 
@@ -173,6 +172,22 @@ impl<'a, T: 'a> Rdd<'a, T> {
         self.compute(task, partition, &mut |batch| {
             task.poll()?;
             batch.drain(..).try_for_each(&mut visit)
+        })
+    }
+
+    /// Like [`each_row`](Self::each_row), for a `visit` that adds to `out`, whose rows then never wait
+    /// for more input.
+    fn each_row_into<U>(
+        &self,
+        task: &Task,
+        partition: usize,
+        out: &mut Batcher<'_, U>,
+        mut visit: impl FnMut(T, &mut Batcher<'_, U>) -> Result<()>,
+    ) -> Result<()> {
+        self.compute(task, partition, &mut |batch| {
+            task.poll()?;
+            batch.drain(..).try_for_each(|row| visit(row, out))?;
+            out.flush()
         })
     }
 

@@ -125,7 +125,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
         let parent = self.clone();
         Rdd::new(plan, move |task, partition, out| {
             let mut chunk = Vec::new();
-            parent.each_row(task, partition, |row| {
+            parent.each_row_into(task, partition, out, |row, out| {
                 chunk.push(row);
                 if chunk.len() < size {
                     return Ok(());
@@ -166,7 +166,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
         T: Send,
     {
         self.narrow(operator, move |parent, task, partition, out| {
-            parent.pull(task, partition, |rows| f(partition, rows)?.into_iter().try_for_each(|row| out.add(row)))
+            parent.pull(task, partition, |rows| out.add_all(f(partition, rows)?))
         })
     }
 }

@@ -22,7 +22,8 @@ impl<'a, T: Display + 'a> Rdd<'a, T> {
     ///
     /// No shell is involved, so `args` reach the program as they are. If it exits with a failure,
     /// the action's error has the end of its stderr. A row with a line break in it is an error. If
-    /// the job fails, the program is killed before it can see the end of its input.
+    /// the job fails, the program is killed before it can see the end of its input. Programs that it has
+    /// started are not, so in `sh -c "sort > out"`, write `exec sort`.
     ///
     /// # Examples
     /// ```
@@ -134,7 +135,8 @@ fn attend(child: &mut Child, mut input: Rows<Vec<u8>>, events: &Sender<Event>) -
     spawn(Box::new(move |events| {
         let mut chunks = Chunks::new(Box::new(stdout), 0, DEFAULT_RECORD_LIMIT);
         Event::OutputEnded(catch(|| {
-            while let Some(lines) = chunks.next(0).map_err(|error| Error::new(ErrorKind::Program, error.to_string()))? {
+            let too_long = |_| Error::new(ErrorKind::Program, "the program wrote a line of over 64 MiB");
+            while let Some(lines) = chunks.next(0).map_err(too_long)? {
                 events.send(Event::Output(lines.bytes.to_vec())).map_err(|_| Error::enough())?;
             }
             Ok(())

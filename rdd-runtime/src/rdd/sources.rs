@@ -45,9 +45,7 @@ impl RddContext {
     where
         T: Clone + Serialize + Send + Sync + 'a,
     {
-        let feed = self.pipeline_sources().parallelize(Some(partitions), rows);
-        let len = feed.source.rows.len() as u64;
-        counted(feed, len, partitions)
+        as_they_are(self.pipeline_sources().parallelize(Some(partitions), rows))
     }
 
     /// The numbers in `range`, which are never stored.
@@ -75,9 +73,7 @@ impl RddContext {
     /// ```
     #[track_caller]
     pub fn range_with<'a>(&self, partitions: usize, range: Range<u64>) -> Rdd<'a, u64> {
-        let feed = self.pipeline_sources().range(Some(partitions), range);
-        let len = feed.source.len;
-        counted(feed, len, partitions)
+        as_they_are(self.pipeline_sources().range(Some(partitions), range))
     }
 
     /// An RDD whose partition `index` is `rows(index)`, computed by its task.
@@ -95,9 +91,7 @@ impl RddContext {
     where
         I: IntoIterator<Item: 'a>,
     {
-        Rdd::new(self.source("generate", partitions), move |_, index, out| {
-            rows(index).into_iter().try_for_each(|row| out.add(row))
-        })
+        Rdd::new(self.source("generate", partitions), move |_, index, out| out.add_all(rows(index)))
     }
 
     /// An RDD with one partition and no rows.
@@ -127,15 +121,11 @@ impl RddContext {
     }
 }
 
-fn counted<'a, T: 'a, Src>(feed: Feed<'a, Src>, len: u64, partitions: usize) -> Rdd<'a, T>
+fn as_they_are<'a, T: 'a, Src>(feed: Feed<'a, Src>) -> Rdd<'a, T>
 where
     Src: for<'r> Source<Row<'r> = T> + 'a,
 {
-    let steps = Steps::of(&[], Partitioning::Kept);
-    feed.rows(steps, |(), rows, out| rows.each(out, |row, out| out.push(Own, row))).with_counts(move |partition| {
-        let rows = slice(len, partition, partitions);
-        rows.end - rows.start
-    })
+    feed.rows(Steps::of(&[], Partitioning::Kept), |(), rows, out| rows.each(out, |row, out| out.push(Own, row)))
 }
 
 pub struct Sources<'c>(&'c RddContext);
@@ -180,6 +170,10 @@ pub struct Slices<T> {
 impl<T: Clone + Send + Sync> Source for Slices<T> {
     type Row<'r> = T;
 
+    fn slices(&self) -> Option<(u64, usize)> {
+        Some((self.rows.len() as u64, self.partitions))
+    }
+
     #[inline(always)]
     fn each<'t, U, S: Sink>(
         &self,
@@ -209,6 +203,10 @@ pub struct Numbers {
 
 impl Source for Numbers {
     type Row<'r> = u64;
+
+    fn slices(&self) -> Option<(u64, usize)> {
+        Some((self.len, self.partitions))
+    }
 
     #[inline(always)]
     fn each<'t, U, S: Sink>(

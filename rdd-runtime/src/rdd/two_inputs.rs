@@ -58,7 +58,9 @@ impl<'a, T: 'a> Rdd<'a, T> {
         self.zipped("zip", other, |left, mut right, task, partition, out| {
             let unequal =
                 |longer| Error::usage(format!("the inputs must have as many rows, but the {longer} has more"));
-            left.each_row(task, partition, |row| out.add((row, right.next().ok_or_else(|| unequal("first"))?)))?;
+            left.each_row_into(task, partition, out, |row, out| {
+                out.add((row, right.next().ok_or_else(|| unequal("first"))?))
+            })?;
             right.next().map_or(Ok(()), |_| Err(unequal("second")))
         })
     }
@@ -84,7 +86,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
         T: Send,
     {
         self.zipped("zip_partitions", other, move |left, right, task, partition, out| {
-            left.pull(task, partition, |left| f(left, right).into_iter().try_for_each(|row| out.add(row)))
+            left.pull(task, partition, |left| out.add_all(f(left, right)))
         })
     }
 
@@ -113,7 +115,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
         let left = self.clone();
         Rdd::new(plan, move |task, partition, out| {
             let (right, width) = (stored.get(), stored.get().writers.len());
-            left.each_row(task, partition / width, |row| {
+            left.each_row_into(task, partition / width, out, |row, out| {
                 read_partition(right, partition % width, |other, size| out.add_sized((row.clone(), other), size))
             })
         })

@@ -8,6 +8,7 @@ use super::partitionwise::sized;
 use super::stored::read_partition;
 use crate::cluster::Spread;
 use crate::error::{Site, unless_enough};
+use crate::fusion::Batcher;
 use crate::plan::{Barrier, Partitioning::Lost};
 use crate::store::Writer;
 use crate::store::codec::encode;
@@ -51,10 +52,10 @@ impl<'a, T: 'a> Rdd<'a, T> {
         let plan = self.plan.then(&[site], |parent| Ok(parent.after(Lost))).behind(&starts);
         let parent = self.clone();
         Rdd::new(plan, move |task, partition, out| {
-            let mut indexes = starts.get()[partition]..;
-            parent.compute(task, partition, &mut |batch| {
-                batch.drain(..).zip(&mut indexes).try_for_each(|row| out.add(row))?;
-                out.flush()
+            let mut index = starts.get()[partition];
+            parent.each_row_into(task, partition, out, |row, out| {
+                index += 1;
+                out.add((row, index - 1))
             })
         })
     }
@@ -93,7 +94,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
         let parent = self.clone();
         Self::new(plan, move |task, partition, out| {
             let mut total = starts.get()[partition].clone();
-            parent.each_row(task, partition, |row| {
+            parent.each_row_into(task, partition, out, |row, out| {
                 total = f(total.clone(), row);
                 out.add(total.clone())
             })
@@ -135,7 +136,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
         let parent = self.clone();
         Rdd::new(plan, move |task, partition, out| {
             let mut window = VecDeque::new();
-            let mut slide = |row| {
+            let mut slide = |row, out: &mut Batcher<'_, Vec<T>>| {
                 window.push_back(row);
                 if window.len() == size {
                     out.add_sized(window.iter().cloned().collect(), size * size_of::<T>())?;
@@ -143,14 +144,14 @@ impl<'a, T: 'a> Rdd<'a, T> {
                 }
                 Ok(())
             };
-            parent.each_row(task, partition, &mut slide)?;
+            parent.each_row_into(task, partition, out, &mut slide)?;
             let mut wanted = size - 1;
             for later in partition + 1..heads.get().writers.len() {
                 if wanted == 0 {
                     break;
                 }
                 read_partition(heads.get(), later, |row, _| {
-                    if wanted == 0 { Ok(()) } else { slide(row).map(|()| wanted -= 1) }
+                    if wanted == 0 { Ok(()) } else { slide(row, out).map(|()| wanted -= 1) }
                 })?;
             }
             Ok(())

@@ -3,14 +3,15 @@
 //! The rows are computed on a helper thread and cross a bounded channel, so a partition is never
 //! collected and may be endless.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{mem, vec};
 
-use crossbeam::channel::{Receiver, Sender, bounded, select_biased};
+use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, bounded, select_biased};
 
 use super::{Downstream, STACK_BYTES, Task};
+use crate::store::lock;
 use crate::{Error, ErrorKind, Result};
 
 /// Nothing tells how much heap a row owns, but filling memory takes time. So a parcel is sent when
@@ -18,6 +19,8 @@ use crate::{Error, ErrorKind, Result};
 const PARCEL_AGE: Duration = Duration::from_micros(100);
 const PARCEL_BYTES: usize = 128 << 10;
 const PARCELS_IN_FLIGHT: usize = 2;
+/// The helper may never get another row, so a reader that has waited this long takes those it has.
+const PATIENCE: Duration = Duration::from_millis(5);
 
 enum Parcel<T> {
     Batch(Vec<T>),
@@ -34,6 +37,8 @@ pub struct Rows<T> {
     batch: vec::IntoIter<T>,
     /// `None` once the partition has ended well.
     parcels: Option<Receiver<Parcel<T>>>,
+    /// The rows after those in `parcels`.
+    unsent: Arc<Mutex<Vec<T>>>,
     stopped: Arc<AtomicBool>,
     /// Set once a failure has been thrown, so that [`pull`] can tell if a closure caught it.
     failed: Arc<AtomicBool>,
@@ -42,11 +47,20 @@ pub struct Rows<T> {
 impl<T> Rows<T> {
     fn refill(&mut self) -> Option<T> {
         loop {
-            match self.parcels.as_ref()?.recv() {
+            let parcels = self.parcels.as_ref()?;
+            match parcels.recv_timeout(PATIENCE) {
                 Ok(Parcel::Batch(batch)) => self.batch = batch.into_iter(),
                 Ok(Parcel::End(Ok(()))) => self.parcels = None,
                 Ok(Parcel::End(Err(error))) => self.fail(error),
-                Err(_) => self.fail(Error::usage("a partition's `Rows` were read after their task had ended")),
+                Err(RecvTimeoutError::Timeout) => {
+                    let mut unsent = lock(&self.unsent);
+                    if parcels.is_empty() {
+                        self.batch = mem::take(&mut *unsent).into_iter();
+                    }
+                }
+                Err(RecvTimeoutError::Disconnected) => {
+                    self.fail(Error::usage("a partition's `Rows` were read after their task had ended"))
+                }
             }
             if let Some(row) = self.batch.next() {
                 return Some(row);
@@ -99,16 +113,16 @@ fn pull_once<T: Send>(
     let reader = Reader { abandoned: Arc::default(), _listening: listening };
     let mut helper = Task::new(task.stopped.clone(), task.scratch.clone(), task.operator.get());
     helper.abandoned = task.abandoned.iter().chain([&reader.abandoned]).cloned().collect();
-    let failed = Arc::new(AtomicBool::new(false));
+    let (failed, unsent) = (Arc::new(AtomicBool::new(false)), &Arc::new(Mutex::default()));
 
     // std's scope, unlike crossbeam's, lets the consumer's panic pass as it is.
     std::thread::scope(|scope| {
         let _reader = reader;
         let thread = std::thread::Builder::new().name("rdd-rows".into()).stack_size(STACK_BYTES);
         let refused = |error| Error::new(ErrorKind::Setting, format!("cannot start a thread: {error}"));
-        thread.spawn_scoped(scope, move || feed(&helper, produce, &sender, &hung_up)).map_err(refused)?;
-        let (stopped, failed) = (task.stopped.clone(), failed.clone());
-        consume(Rows { batch: Vec::new().into_iter(), parcels: Some(parcels), stopped, failed })
+        thread.spawn_scoped(scope, move || feed(&helper, produce, unsent, &sender, &hung_up)).map_err(refused)?;
+        let (unsent, stopped, failed) = (unsent.clone(), task.stopped.clone(), failed.clone());
+        consume(Rows { batch: Vec::new().into_iter(), parcels: Some(parcels), unsent, stopped, failed })
     })?;
     if failed.load(Relaxed) {
         task.poll()?;
@@ -129,25 +143,34 @@ impl Drop for Reader {
     }
 }
 
-fn feed<T>(task: &Task, produce: Produce<'_, T>, parcels: &Sender<Parcel<T>>, hung_up: &Receiver<()>) {
+fn feed<T>(
+    task: &Task,
+    produce: Produce<'_, T>,
+    unsent: &Mutex<Vec<T>>,
+    parcels: &Sender<Parcel<T>>,
+    hung_up: &Receiver<()>,
+) {
     let send = |parcel| {
         select_biased! {
             send(parcels, parcel) -> sent => sent.map_err(|_| Error::enough()),
             recv(hung_up) -> _ => Err(Error::enough()),
         }
     };
-    let (mut rows, mut since) = (Vec::new(), None::<Instant>);
+    let mut since = None::<Instant>;
     let outcome = task.run(|task| {
         produce(task, &mut |batch| {
+            let mut rows = lock(unsent);
             rows.append(batch);
-            let due = size_of_val(&*rows) >= PARCEL_BYTES || since.is_none_or(|since| since.elapsed() >= PARCEL_AGE);
-            if due && !rows.is_empty() {
+            if size_of_val(&**rows) >= PARCEL_BYTES || since.is_none_or(|since| since.elapsed() >= PARCEL_AGE) {
                 let room = Vec::with_capacity(rows.len());
-                send(Parcel::Batch(mem::replace(&mut rows, room)))?;
+                let parcel = Parcel::Batch(mem::replace(&mut *rows, room));
+                drop(rows);
+                send(parcel)?;
                 since = Some(Instant::now());
             }
             Ok(())
         })
     });
+    let rows = mem::take(&mut *lock(unsent));
     _ = send(Parcel::Batch(rows)).and_then(|()| send(Parcel::End(outcome)));
 }

@@ -71,6 +71,35 @@ impl Job {
         Ok(results.iter().map(|result| lock(result).take()).collect())
     }
 
+    /// Runs a stage, and merges its results in order. On one machine that starts as soon as the first
+    /// are there, so that large ones do not pile up.
+    pub fn merged_stage<R: Data>(
+        &self,
+        outline: Outline,
+        work: &(dyn Fn(&Task, usize) -> Result<R> + Sync),
+        merge: &(dyn Fn(R, R) -> R + Sync),
+    ) -> Result<R> {
+        let merged = if cluster::ENABLED && self.team.is_some() {
+            self.gather(self.stage(outline, work)?)?.into_iter().reduce(merge)
+        } else {
+            let results: Vec<Mutex<Option<R>>> = (0..outline.partitions).map(|_| Mutex::new(None)).collect();
+            let keep = |task: &Task, partition| work(task, partition).map(|r| *lock(&results[partition]) = Some(r));
+            let so_far = Mutex::new((None, 0));
+            // Outside the task, whose retry could not bring back what a failed merge has taken.
+            let merge_ready = || {
+                let (merged, count) = &mut *lock(&so_far);
+                while let Some(later) = results.get(*count).and_then(|result| lock(result).take()) {
+                    (*merged, *count) = (merged.take().into_iter().chain([later]).reduce(merge), *count + 1);
+                }
+                Ok(())
+            };
+            let settle = |_, outcome: Result<()>| outcome.and_then(|()| catch(merge_ready));
+            self.settled_stage(&outline, 0..outline.partitions, &keep, &settle)?;
+            lock(&so_far).0.take()
+        };
+        Ok(merged.expect("a stage has a partition"))
+    }
+
     /// Like [`Job::stage`], but `settle` gets each task's last outcome, and only an error of its
     /// own stops the job.
     pub fn settled_stage(

@@ -84,8 +84,8 @@ impl<K: Key, V: Serialize, G: Aggregator<V, Acc = A>, A: Data> Combiner<K, V, G,
         }
         if let Some(short) = Short::of::<K>(&key) {
             self.batch.push((short, value));
-            // Values that own heap memory could be of any size, so they do not wait.
-            return if self.batch.len() == BATCH || needs_drop::<V>() { self.fold_batch() } else { Ok(()) };
+            // What owns heap memory could be of any size, so it is weighed after each row.
+            return if self.batch.len() == BATCH || needs_drop::<(V, A)>() { self.fold_batch() } else { Ok(()) };
         }
         self.trial.rows += 1;
         let hash = self.keys.table.hash(&key);

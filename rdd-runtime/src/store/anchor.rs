@@ -51,19 +51,20 @@ impl Anchor {
     }
 
     /// The reference to encode. The current task keeps the anchor alive from now on.
-    pub fn encode(self: &Arc<Self>) -> u128 {
+    pub fn encode(self: &Arc<Self>) -> [u8; 16] {
         ENCODED.with_borrow_mut(|encoded| _ = encoded.entry(self.id).or_insert_with(|| Arc::clone(self)));
-        u128::from(self.id) << 64 | u128::from(MARK)
+        (u128::from(self.id) << 64 | u128::from(MARK)).to_le_bytes()
     }
 
-    pub fn decode(reference: u128) -> Option<Arc<Self>> {
-        Self::with_id((reference >> 64) as u64)
+    /// The anchor whose reference `bytes` start with.
+    pub fn decode(bytes: &[u8]) -> Option<Arc<Self>> {
+        Self::with_id((u128::from_le_bytes(*bytes.first_chunk()?) >> 64) as u64)
     }
 
     /// The anchors that `encoded` refers to.
     pub fn found_in(encoded: &[u8]) -> impl Iterator<Item = Arc<Self>> {
         let marks = memchr::memmem::find_iter(encoded, const { &MARK.to_le_bytes() });
-        marks.filter_map(|at| Self::decode(u128::from_le_bytes(*encoded[at..].first_chunk()?)))
+        marks.filter_map(|at| Self::decode(&encoded[at..]))
     }
 
     /// Holds all that the current task has encoded so far.

@@ -18,6 +18,8 @@ const MIB: usize = 1 << 20;
 pub(crate) struct Shares {
     /// Bytes of finished runs that may stay in memory.
     pub resting: usize,
+    /// Bytes for the tables of all broadcast joins, from what the memory promise has to spare.
+    pub broadcast: usize,
     /// How many tasks may run at once, over all actions.
     pub slots: usize,
     /// Bytes for the table of a shuffle's reader.
@@ -41,6 +43,7 @@ impl Shares {
         let slab = (1 << (half / 16).ilog2()).clamp(64 * KIB, 2 * MIB);
         Self {
             resting: budget - for_tasks,
+            broadcast: (budget / 4).max(8 * MIB),
             slots,
             // A larger table would be slower than splitting its bucket, since it misses the cache.
             table: (half / 2).clamp(256 * KIB, 32 * MIB),
@@ -54,58 +57,61 @@ impl Shares {
 
 /// The bytes in use, as a sum of [`Reservation`]s.
 pub(crate) struct Budget {
-    resting_limit: usize,
-    resting: AtomicUsize,
-    working: AtomicUsize,
+    pub resting: Arc<Pool>,
+    pub broadcast: Arc<Pool>,
+    /// Tasks keep themselves within their shares, so this one only counts.
+    pub working: Arc<Pool>,
 }
 
 impl Budget {
-    pub fn new(resting_limit: usize) -> Self {
-        Self { resting_limit, resting: AtomicUsize::new(0), working: AtomicUsize::new(0) }
+    pub fn new(shares: &Shares) -> Self {
+        let pool = |limit| Arc::new(Pool { limit, used: AtomicUsize::new(0) });
+        Self { resting: pool(shares.resting), broadcast: pool(shares.broadcast), working: pool(usize::MAX) }
     }
 
     pub fn in_use(&self) -> usize {
-        self.resting.load(Relaxed) + self.working.load(Relaxed)
+        [&self.resting, &self.broadcast, &self.working].iter().map(|pool| pool.used.load(Relaxed)).sum()
     }
+}
 
-    /// How many more bytes may rest.
+pub(crate) struct Pool {
+    limit: usize,
+    used: AtomicUsize,
+}
+
+impl Pool {
     pub fn room(&self) -> usize {
-        self.resting_limit - self.resting.load(Relaxed)
+        self.limit - self.used.load(Relaxed)
     }
 
-    /// Reserves room for a finished run, if there is any.
-    pub fn try_rest(self: &Arc<Self>, bytes: usize) -> Option<Reservation> {
-        let grown = |resting: usize| Some(resting + bytes).filter(|&total| total <= self.resting_limit);
-        self.resting.fetch_update(Relaxed, Relaxed, grown).ok()?;
-        Some(Reservation { budget: Arc::clone(self), pool: |budget| &budget.resting, bytes })
-    }
-
-    pub fn working(self: &Arc<Self>) -> Reservation {
-        Reservation { budget: Arc::clone(self), pool: |budget| &budget.working, bytes: 0 }
+    /// A reservation of no bytes yet.
+    pub fn reserve(self: &Arc<Self>) -> Reservation {
+        Reservation { pool: Arc::clone(self), bytes: 0 }
     }
 }
 
 /// Bytes that count as in use until this is dropped.
 pub(crate) struct Reservation {
-    budget: Arc<Budget>,
-    pool: fn(&Budget) -> &AtomicUsize,
+    pool: Arc<Pool>,
     bytes: usize,
 }
 
 impl Reservation {
-    /// Returns whether the reservation grew.
-    pub(super) fn grow_to(&mut self, bytes: usize) -> bool {
-        let grows = bytes > self.bytes;
-        if grows {
-            (self.pool)(&self.budget).fetch_add(bytes - self.bytes, Relaxed);
-            self.bytes = bytes;
-        }
-        grows
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Adds `bytes` if the pool has room, and returns whether it had.
+    pub fn grow(&mut self, bytes: usize) -> bool {
+        let grown = |used: usize| Some(used + bytes).filter(|&total| total <= self.pool.limit);
+        let fits = self.pool.used.fetch_update(Relaxed, Relaxed, grown).is_ok();
+        self.bytes += if fits { bytes } else { 0 };
+        fits
     }
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        (self.pool)(&self.budget).fetch_sub(self.bytes, Relaxed);
+        self.pool.used.fetch_sub(self.bytes, Relaxed);
     }
 }

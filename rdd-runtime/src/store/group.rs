@@ -226,7 +226,8 @@ impl<V: Data> Serialize for Group<V> {
             return serializer.collect_seq(self);
         }
         let RawGroup { len, anchor, tail } = &self.raw;
-        (len, anchor.as_ref().map(Anchor::encode), tail).serialize(serializer)
+        // As bytes, since serde cannot buffer a `u128` for `flatten` and its kin.
+        (len, anchor.as_ref().map(|anchor| Bytes::from(&anchor.encode()[..])), tail).serialize(serializer)
     }
 }
 
@@ -238,7 +239,7 @@ impl<'de, V: Data> Deserialize<'de> for Group<V> {
             values.iter().try_for_each(|value| encode(value, &mut tail)).map_err(de::Error::custom)?;
             return Ok(RawGroup::new(values.len(), None, &tail).typed());
         }
-        let (len, id, tail) = <(usize, Option<u128>, &[u8])>::deserialize(deserializer)?;
+        let (len, id, tail) = <(usize, Option<&[u8]>, &[u8])>::deserialize(deserializer)?;
         let anchor = id.map(|id| Anchor::decode(id).ok_or_else(|| de::Error::custom("a group's values are gone")));
         Ok(RawGroup::new(len, anchor.transpose()?, tail).typed())
     }

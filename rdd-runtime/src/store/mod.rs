@@ -41,7 +41,7 @@ pub(crate) use writer::Writer;
 /// The memory and the disk of one context.
 pub(crate) struct Store {
     pub shares: Shares,
-    pub budget: Arc<Budget>,
+    pub budget: Budget,
     pub disk: Arc<Disk>,
     slabs: Arc<Slabs>,
     spiller: Spiller,
@@ -51,7 +51,7 @@ impl Store {
     pub fn new(shares: Shares, disk: Disk) -> Self {
         let disk = Arc::new(disk);
         Self {
-            budget: Arc::new(Budget::new(shares.resting)),
+            budget: Budget::new(&shares),
             slabs: Arc::new(Slabs::new(shares.slab)),
             spiller: Spiller::new(Arc::clone(&disk), shares.slots),
             disk,
@@ -91,7 +91,7 @@ impl Scratch {
 
     /// An empty reservation, for a table or buffer of a task.
     pub fn working(&self) -> Working {
-        Working { reservation: self.store.budget.working(), scratch: self.clone() }
+        Working { reservation: self.store.budget.working.reserve(), scratch: self.clone() }
     }
 
     fn note_peak(&self) {
@@ -108,7 +108,8 @@ pub(crate) struct Working {
 impl Working {
     /// Reports that the owner holds `bytes`. Only a new maximum is recorded, which keeps this cheap.
     pub fn reach(&mut self, bytes: usize) {
-        if self.reservation.grow_to(bytes) {
+        if bytes > self.reservation.bytes() {
+            self.reservation.grow(bytes - self.reservation.bytes());
             self.scratch.note_peak();
         }
     }

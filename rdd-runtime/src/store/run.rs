@@ -63,10 +63,13 @@ impl Sealed {
     /// Makes this a run in memory if the budget has room, and gives it back if not.
     pub fn try_rest(self, scratch: &Scratch) -> Result<Run, Self> {
         let store = &scratch.store;
-        let Some(charge) = store.budget.try_rest(self.memory()) else { return Err(self) };
+        let mut charge = store.budget.resting.reserve();
+        if !charge.grow(self.memory()) {
+            return Err(self);
+        }
         if !matches!(self.buffer, Buffer::Slab(..)) {
             // Spare slabs stand in the room that this run has just taken.
-            store.slabs.keep_at_most(store.budget.room() + store.shares.slots * store.shares.spill_batch);
+            store.slabs.keep_at_most(store.budget.resting.room() + store.shares.slots * store.shares.spill_batch);
         }
         scratch.note_peak();
         Ok(Run(Place::Memory { rows: self, _charge: charge }))

@@ -16,6 +16,8 @@ pub(super) struct Cell<'r> {
     pub options: &'r CsvOptions,
     /// `""` and spaces are `None` too.
     pub blank_is_none: bool,
+    /// Other numbers in the column have decimal commas.
+    pub among_commas: bool,
     /// The record is blank, so it is a row only if every field may be `None`.
     pub only_none: bool,
 }
@@ -101,7 +103,7 @@ impl<'r> Cell<'r> {
     #[inline(always)]
     fn float<N: FromStr<Err: fmt::Display>>(&self) -> Result<N, Fault> {
         match self.parse() {
-            Ok(number) if !self.options.decimal_comma => Ok(number),
+            Ok(number) if !self.options.decimal_comma && !self.among_commas => Ok(number),
             plain => self.float_with_comma(plain),
         }
     }
@@ -111,14 +113,11 @@ impl<'r> Cell<'r> {
         if self.options.decimal_comma && text.contains('.') {
             return Err(Fault::custom("a number has a point, though `.decimal_comma()` is asked"));
         }
-        let Some((whole, fraction)) = text.split_once(',') else { return plain };
-        let Ok(number) = format!("{whole}.{fraction}").parse() else { return plain };
-        let whole = whole.trim_start_matches(['-', '+']);
-        if fraction.len() == 3
-            && (1..=3).contains(&whole.len())
-            && !whole.starts_with('0')
-            && !self.options.decimal_comma
-        {
+        if plain.is_ok() && may_mark_thousands(text, '.') {
+            return Err(Fault::custom("the point could mark thousands, since this column has decimal commas"));
+        }
+        let Ok(number) = text.replacen(',', ".", 1).parse() else { return plain };
+        if may_mark_thousands(text, ',') && !self.options.decimal_comma {
             return Err(Fault::custom(
                 "the comma could mark decimals or thousands; if decimals, use `.decimal_comma()`",
             ));
@@ -131,6 +130,13 @@ impl<'r> Cell<'r> {
             .into_iter()
             .find(|&value| self.text.trim().eq_ignore_ascii_case(if value { "true" } else { "false" }))
     }
+}
+
+fn may_mark_thousands(number: &str, mark: char) -> bool {
+    let parts = number.trim_start_matches(['-', '+']).split_once(mark);
+    parts.is_some_and(|(whole, fraction)| {
+        fraction.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0')
+    })
 }
 
 macro_rules! numbers {

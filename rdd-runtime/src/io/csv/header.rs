@@ -1,10 +1,13 @@
 //! Finding a file's header, which settles its separator and its columns.
 
+use std::collections::BTreeSet;
+
 use super::CsvOptions;
 use super::record::Parser;
 use crate::Result;
 use crate::io::chunks::{count_lines, first_line_len};
 use crate::io::fields::{Fields, match_columns};
+use crate::io::output::is_of_a_save;
 use crate::io::text::Text;
 
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
@@ -13,6 +16,7 @@ const RECORDS_SEARCHED: usize = 100;
 const BYTES_SEARCHED: usize = 64 << 10;
 
 /// How the records of one file map to rows.
+#[derive(Default)]
 pub(super) struct Columns {
     pub delimiter: u8,
     /// How many fields each record has.
@@ -21,6 +25,8 @@ pub(super) struct Columns {
     pub headings: Vec<String>,
     /// For a struct, the column of each of its fields that the header has.
     pub named: Vec<(usize, &'static str)>,
+    /// The columns in which the first records have numbers with a comma.
+    pub decimal_commas: Vec<usize>,
 }
 
 /// A record near the top of the file, as one separator cuts it.
@@ -45,11 +51,12 @@ pub(super) fn find(text: &mut Text<'_>, fields: Fields) -> Result<Option<(Column
         let options = &place.options.csv;
         let delimiters = options.delimiter.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
         let records = |&delimiter| candidates(chunk.bytes, chunk.is_last, delimiter);
+        let is_part = place.file.path.file_name().and_then(|name| name.to_str()).is_some_and(is_of_a_save);
         let found = match fields {
             Fields::Named(names) if !options.no_header => by_names(delimiters.iter().map(records), names),
-            _ => by_position(delimiters.iter().filter_map(|d| records(d).next()).collect(), fields, options),
+            _ => by_position(delimiters.iter().filter_map(|d| records(d).next()).collect(), fields, options, is_part),
         };
-        let (columns, end) = match found {
+        let (mut columns, end) = match found {
             Ok(found) => found,
             Err(_)
                 if chunk.is_last && chunk.bytes.iter().all(|b| b.is_ascii_whitespace() || delimiters.contains(b)) =>
@@ -64,6 +71,7 @@ pub(super) fn find(text: &mut Text<'_>, fields: Fields) -> Result<Option<(Column
         if place.text(&chunk.bytes[..end]).is_none() {
             return Err(place.error(place.not_text()));
         }
+        columns.decimal_commas = decimal_commas(candidates(&chunk.bytes[end..], chunk.is_last, columns.delimiter));
         place.line.set(count_lines(&chunk.bytes[..end]));
         return Ok(Some((columns, chunk.bytes.len() - end)));
     }
@@ -85,6 +93,12 @@ fn candidates(text: &[u8], is_last: bool, delimiter: u8) -> impl Iterator<Item =
         }))
     });
     records.flatten().take(RECORDS_SEARCHED)
+}
+
+fn decimal_commas(records: impl Iterator<Item = Candidate>) -> Vec<usize> {
+    let has_one = |field: &str| field.contains(',') && field.trim().replacen(',', ".", 1).parse::<f64>().is_ok();
+    let fields = records.flat_map(|record| record.fields.into_iter().enumerate());
+    Vec::from_iter(BTreeSet::from_iter(fields.filter(|(_, field)| has_one(field)).map(|(column, _)| column)))
 }
 
 /// The earliest record that has the most of `names`.
@@ -125,34 +139,37 @@ fn by_names(
     }
     let named =
         match_columns(&header.fields, names).map_err(|name| format!("several columns could be the field `{name}`"))?;
-    Ok((
-        Columns { delimiter: header.delimiter, count: header.fields.len(), headings: header.fields, named },
-        header.end,
-    ))
+    let Candidate { delimiter, fields: headings, end } = header;
+    Ok((Columns { delimiter, count: headings.len(), headings, named, ..Columns::default() }, end))
 }
 
 /// The first record, cut by the one separator that can be meant.
-fn by_position(mut firsts: Vec<Candidate>, fields: Fields, options: &CsvOptions) -> Result<(Columns, usize), String> {
+fn by_position(
+    mut firsts: Vec<Candidate>,
+    fields: Fields,
+    options: &CsvOptions,
+    is_part: bool,
+) -> Result<(Columns, usize), String> {
     let wanted = if let Fields::Positions(len) = fields { len } else { None };
     let fits = |candidate: &Candidate| wanted.map_or(candidate.fields.len() > 1, |len| candidate.fields.len() == len);
     let first = match &Vec::from_iter(firsts.iter().filter(|candidate| fits(candidate)))[..] {
         [a, b, ..] if a.fields != b.fields => return Err(two_readings(a, b)),
         _ if firsts.is_empty() && options.no_header => {
             let (delimiter, count) = (options.delimiter.unwrap_or(b','), wanted.unwrap_or(1));
-            return Ok((Columns { delimiter, count, headings: Vec::new(), named: Vec::new() }, 0));
+            return Ok((Columns { delimiter, count, ..Columns::default() }, 0));
         }
         _ if firsts.is_empty() => return Err("its header has a quote that never closes".to_owned()),
         _ => firsts.swap_remove(firsts.iter().position(fits).unwrap_or(0)),
     };
-    let columns =
-        Columns { delimiter: first.delimiter, count: first.fields.len(), headings: Vec::new(), named: Vec::new() };
+    let columns = Columns { delimiter: first.delimiter, count: first.fields.len(), ..Columns::default() };
     if options.no_header {
         return Ok((Columns { count: wanted.unwrap_or(columns.count), ..columns }, 0));
     }
-    let is_number = |field: &String| field.trim().parse::<f64>().is_ok_and(f64::is_finite);
-    if fields != Fields::Open && first.fields.iter().any(is_number) {
+    let is_value = |field: &str| field.parse::<f64>().is_ok_and(f64::is_finite) || field.parse::<bool>().is_ok();
+    // Tuples are saved without a header.
+    if fields != Fields::Open && (is_part || first.fields.iter().any(|field| is_value(field.trim()))) {
         return Err(format!(
-            "its first record, {:?}, has a number and so may be no header; use `.no_header()`, or a struct for the rows",
+            "its first record, {:?}, may be a row and no header; use `.no_header()`, or a struct for the rows",
             first.fields
         ));
     }

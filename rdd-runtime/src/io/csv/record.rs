@@ -2,7 +2,7 @@
 
 use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
 
-use super::seek::ends_in_quotes;
+use super::seek::{ends_in_quotes, has_text_after_quotes};
 use crate::io::chunks::{count_lines, mask};
 
 pub(super) struct Parser {
@@ -143,6 +143,13 @@ impl<'r> Record<'r> {
     #[inline]
     pub fn is_blank(&self) -> bool {
         self.raw.iter().all(|byte| byte.is_ascii_whitespace() || *byte == self.delimiter)
+    }
+
+    /// Whether a quote closes in the middle of a field. It may have been meant to open one, after an
+    /// earlier quote that never closed, and then this is several records.
+    #[inline]
+    pub fn is_misquoted(&self) -> bool {
+        self.gap == 0 && has_text_after_quotes(self.raw, self.delimiter)
     }
 
     /// Whether the field at `index`, which is empty, was written as `""`.

@@ -31,6 +31,10 @@ impl<'c> RowReader<'c> {
         record: &Record<'_>,
         place: &Place<'_>,
     ) -> Option<Result<T, BadRecord>> {
+        if record.is_misquoted() {
+            let problem = "text follows a closing quote; a quote may be unclosed, or not doubled inside a field";
+            return Some(Err(place.bad_record(record.raw, problem)));
+        }
         let (count, blank) = (self.columns.count, record.is_blank());
         // Spreadsheets pad rows with empty fields.
         if record.len() != count && (record.len() < count || record.fields().skip(count).any(|field| !field.is_empty()))
@@ -77,6 +81,7 @@ impl<'r> Row<'r> {
             column,
             options: reader.options,
             blank_is_none: reader.blank_is_none[column],
+            among_commas: reader.columns.decimal_commas.contains(&column),
             only_none: blank,
         };
         read(cell).map_err(|fault| fault.in_column(column))

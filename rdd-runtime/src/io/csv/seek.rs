@@ -14,8 +14,19 @@ const FIRST_LOOK_BACK: u64 = 64 << 10;
 /// Whether the parser is inside quotes after `bytes`, which start a field if not `inside`.
 pub(super) fn ends_in_quotes(bytes: &[u8], inside: bool, delimiter: u8) -> bool {
     let mut guess = Guess { inside, since: 0 };
-    guess.follow(bytes, 0, delimiter);
+    guess.follow(bytes, 0, delimiter, drop);
     guess.inside
+}
+
+/// Whether a quoted field of `record` goes on after its closing quote, with more than spaces.
+pub(super) fn has_text_after_quotes(record: &[u8], delimiter: u8) -> bool {
+    let goes_on = |quote: usize| {
+        let next = record[quote + 1..].iter().find(|&&byte| byte != b' ' || byte == delimiter);
+        record.get(quote + 1) != Some(&b'"') && next.is_some_and(|next| ![delimiter, b'\n', b'\r'].contains(next))
+    };
+    let mut found = false;
+    Guess { inside: false, since: 0 }.follow(record, 0, delimiter, |quote| found |= goes_on(quote));
+    found
 }
 
 #[derive(Clone, Copy)]
@@ -26,12 +37,14 @@ struct Guess {
 }
 
 impl Guess {
-    fn follow(&mut self, bytes: &[u8], offset: u64, delimiter: u8) {
+    /// Calls `closed` with the place of each quote that ends a field unless another follows.
+    fn follow(&mut self, bytes: &[u8], offset: u64, delimiter: u8, mut closed: impl FnMut(usize)) {
         let mut closed_at = None;
         for quote in memchr::memchr_iter(b'"', bytes) {
             let before = quote.checked_sub(1);
             if self.inside {
                 (self.inside, closed_at) = (false, Some(quote));
+                closed(quote);
             } else if before.is_none_or(|before| [delimiter, b'\n', b'\r'].contains(&bytes[before])) {
                 *self = Self { inside: true, since: offset + quote as u64 };
             } else {
@@ -57,7 +70,7 @@ pub(super) fn first_record(text: &mut Text<'_>, first_of_file: u64, delimiter: u
             && let Some(chunk) = text.place.next(&mut text.chunks, 0)?
         {
             let bytes = &chunk.bytes[..(line - chunk.offset).min(chunk.bytes.len() as u64) as usize];
-            guesses.iter_mut().for_each(|guess| guess.follow(bytes, chunk.offset, delimiter));
+            guesses.iter_mut().for_each(|guess| guess.follow(bytes, chunk.offset, delimiter, drop));
         }
         match guesses.map(|guess| (guess.inside, line - guess.since > limit)) {
             [(a, _), (b, _)] if a == b => break a,

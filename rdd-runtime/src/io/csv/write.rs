@@ -60,7 +60,7 @@ impl<R: Serialize> Encodes<R> for CsvRows {
         if self.header.is_none() {
             (self.header, self.fields) = (Some(self.names.clone()), fields);
         } else if self.header.as_ref() != Some(&self.names) || self.fields != fields {
-            return Err(refused(&"its columns are not those of the first row"));
+            return Err(refused(&"its columns are not those of the first row; for maps, use a `BTreeMap`"));
         }
         out.push(b'\n');
         Ok(())

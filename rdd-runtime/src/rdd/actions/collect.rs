@@ -50,7 +50,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
         let site = Site::caller("with_iter");
         Job::run(self.context(), site, |job| {
             let outline = self.plan.ready(job, site, Computed::Everywhere)?;
-            let _slot = job.slot()?;
+            // It takes no slot, since `f` may wait for another thread's action.
             let produce = |task: &Task, downstream: Downstream<'_, T>| {
                 (0..outline.partitions).try_for_each(|partition| {
                     self.compute(task, partition, downstream).map_err(|error| error.in_partition(partition))
@@ -105,7 +105,7 @@ impl<K: Key, V: Data> Rdd<'_, (K, V)> {
                 }
                 Ok(values)
             })?;
-            Ok(concat(job.gather(found)?))
+            Ok(job.gather(found)?.into_iter().flatten().collect())
         })
     }
 }
@@ -115,7 +115,7 @@ impl<T> Loop<'_, T, Collect<T>> {
     where
         T: Data,
     {
-        self.action(|| Collect(Vec::new()), |sink| sink.0, |parts| Ok(concat(parts)))
+        self.action(|| Collect(Vec::new()), |sink| sink.0, concat, Ok)
     }
 }
 
@@ -125,17 +125,13 @@ impl<K, V> Loop<'_, (K, V), Collect<(K, V)>> {
         K: Key,
         V: Data,
     {
-        self.action(|| Collect(Vec::new()), |sink| sink.0, |parts| Ok(parts.into_iter().flatten().collect()))
+        self.action(|| Collect(Vec::new()), |sink| sink.0, concat, |rows| Ok(HashMap::from_iter(rows)))
     }
 }
 
-fn concat<T>(parts: Vec<Vec<T>>) -> Vec<T> {
-    let len: usize = parts.iter().map(Vec::len).sum();
-    let mut parts = parts.into_iter();
-    let mut all = parts.next().unwrap_or_default();
-    all.reserve_exact(len - all.len());
-    parts.for_each(|part| all.extend(part));
-    all
+fn concat<T>(mut earlier: Vec<T>, later: Vec<T>) -> Vec<T> {
+    earlier.extend(later);
+    earlier
 }
 
 pub struct Collect<T>(Vec<T>);

@@ -90,7 +90,7 @@ impl<'a, K: Key, V: 'a> Rdd<'a, (K, V)> {
 
 impl<T> Loop<'_, T, Count> {
     pub fn count(self) -> Result<u64> {
-        self.action(|| Count(0), |sink| sink.0, |counts| Ok(counts.into_iter().sum()))
+        self.action(|| Count(0), |sink| sink.0, |earlier, later| earlier + later, Ok)
     }
 }
 
@@ -119,17 +119,14 @@ impl<T> Loop<'_, T, Sketch> {
         }
         let log_size = ((2.0 * (1.054 / relative_error).log2()).ceil() as u8).max(4);
         let start = || Sketch(HllSketch::new(log_size, HllType::Hll8).expect("the size is in range"));
-        self.action(
-            start,
-            |sink| sink.0.serialize(),
-            |sketches| {
-                let mut all = HllUnion::new(log_size).expect("the size is in range");
-                for bytes in sketches {
-                    all.update(&HllSketch::deserialize(&bytes).expect("a sketch reads its own bytes"));
-                }
-                Ok(all.estimate().round() as u64)
-            },
-        )
+        let read = |bytes: Vec<u8>| HllSketch::deserialize(&bytes).expect("a sketch reads its own bytes");
+        let merge = |earlier, later| {
+            let mut both = HllUnion::new(log_size).expect("the size is in range");
+            both.update(&read(earlier));
+            both.update(&read(later));
+            both.to_sketch(HllType::Hll8).serialize()
+        };
+        self.action(start, |sink| sink.0.serialize(), merge, |all| Ok(read(all).estimate().round() as u64))
     }
 }
 

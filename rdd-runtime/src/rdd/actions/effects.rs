@@ -95,7 +95,7 @@ impl<T, F> Loop<'_, T, ForEach<F>> {
         F: Fn(T) + Send + Sync,
     {
         let f = Arc::new(f);
-        self.action(|| ForEach(f.clone()), drop, |_| Ok(()))
+        self.action(|| ForEach(f.clone()), drop, |(), ()| (), Ok)
     }
 }
 

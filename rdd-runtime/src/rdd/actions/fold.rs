@@ -102,10 +102,8 @@ impl<T, A: Data, G: Aggregator<T, Acc = A> + Send + Sync> Loop<'_, T, Folder<G, 
         self.action(
             || Folder { aggregator: aggregator.clone(), accumulator: None },
             |sink| sink.accumulator,
-            |parts| {
-                let all = parts.into_iter().flatten().reduce(|earlier, later| aggregator.merge(earlier, later));
-                all.map_or_else(|| of_nothing(&aggregator), Ok)
-            },
+            |earlier, later| earlier.into_iter().chain(later).reduce(|earlier, later| aggregator.merge(earlier, later)),
+            |all| all.map_or_else(|| of_nothing(&aggregator), Ok),
         )
     }
 }

@@ -168,19 +168,12 @@ impl<T, W> Loop<'_, T, Sum<T, W>> {
         T: Number<Total = W>,
         W: Total<T>,
     {
-        self.action(
-            || Sum(W::default(), PhantomData),
-            |sink| sink.0,
-            |totals| {
-                totals.into_iter().fold(W::default(), W::merge).finish().ok_or_else(|| {
-                    let message = format!(
-                        "the sum does not fit in `{}`; map the rows to a wider type",
-                        std::any::type_name::<T>()
-                    );
-                    Error::new(ErrorKind::Overflow, message)
-                })
-            },
-        )
+        let overflow = || {
+            let name = std::any::type_name::<T>();
+            Error::new(ErrorKind::Overflow, format!("the sum does not fit in `{name}`; map the rows to a wider type"))
+        };
+        let start = || Sum(W::default(), PhantomData);
+        self.action(start, |sink| sink.0, W::merge, |total| total.finish().ok_or_else(overflow))
     }
 }
 

@@ -181,7 +181,9 @@ pub struct Take<T> {
     n: usize,
 }
 
-impl<T> Sink for Take<T> {}
+impl<T> Sink for Take<T> {
+    const OUTLIVES_PANIC: bool = true;
+}
 
 impl<Sh: Owns<R>, R> Push<Sh, R> for Take<Sh::Owned> {
     #[inline(always)]

@@ -196,11 +196,12 @@ impl<T: Data, R: Ranking<T, Key = K> + Send + Sync, K, const LARGEST: bool> Loop
     fn best(&self, n: usize, ranking: R) -> Result<Vec<T>> {
         let ranking = Arc::new(ranking);
         let start = || Best::<T, R, K, LARGEST> { ranking: ranking.clone(), n, rows: Vec::new(), full: n == 0 };
-        self.action(start, Best::into_rows, |parts| {
-            let mut all = start();
-            parts.into_iter().flatten().for_each(|row| all.offer(row));
-            Ok(all.into_rows())
-        })
+        let merge = |earlier: Vec<T>, later| {
+            let mut both = start();
+            earlier.into_iter().chain(later).for_each(|row| both.offer(row));
+            both.into_rows()
+        };
+        self.action(start, Best::into_rows, merge, Ok)
     }
 
     fn very_best(&self, ranking: R) -> Result<T> {
