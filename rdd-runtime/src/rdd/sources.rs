@@ -221,8 +221,11 @@ impl Source for Numbers {
             out,
             #[inline(always)]
             |chunk, out| {
-                for number in chunk {
+                // A `for` would end on `<`, which keeps a second counter and measured 1.4 times as slow.
+                let mut number = chunk.start;
+                while number != chunk.end {
                     body(number, out)?;
+                    number += 1;
                 }
                 Ok(())
             },

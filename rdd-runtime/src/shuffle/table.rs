@@ -7,10 +7,10 @@ use hashbrown::HashTable;
 use serde::Serialize;
 
 use crate::store::codec::heap_bytes;
-use crate::store::prefetch;
+use crate::store::{HugePages, prefetch};
 
 pub(super) struct Table<K, A> {
-    entries: HashTable<(K, A)>,
+    entries: HashTable<(K, A), HugePages>,
     hasher: FixedState,
     key_heap: usize,
     /// The address of the entry with the index zero, for prefetching.
@@ -19,7 +19,7 @@ pub(super) struct Table<K, A> {
 
 impl<K: Hash + Serialize, A> Table<K, A> {
     pub fn new() -> Self {
-        Self { entries: HashTable::new(), hasher: FixedState::with_seed(1), key_heap: 0, first_entry: 0 }
+        Self { entries: HashTable::default(), hasher: FixedState::with_seed(1), key_heap: 0, first_entry: 0 }
     }
 
     /// Changes the hash of an empty table. With the old one, all keys of an overflow bucket would

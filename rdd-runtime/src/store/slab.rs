@@ -9,11 +9,11 @@ use std::sync::{Arc, Mutex};
 
 use memmap2::MmapMut;
 
+use super::huge_pages::HUGE_PAGE;
 use super::lock;
 use crate::{Error, ErrorKind, Result};
 
 const SMALLEST_MAP: usize = 32 << 10;
-const HUGE_PAGE: usize = 2 << 20;
 /// What is kept for the next action.
 const IDLE_BYTES: usize = 128 << 20;
 
