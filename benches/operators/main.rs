@@ -1,7 +1,7 @@
 //! Every operator on one thread, fused and plain, beside the same work with std.
 //!
 //! `cargo bench --bench operators -- WORDS` runs the lines that have all of the words, such as
-//! `10000000 integer join`. The whole table takes about half an hour.
+//! `10000000 integer join`. The whole table takes over an hour.
 
 mod rows;
 mod table;
@@ -31,7 +31,8 @@ impl<R: Kind> Bench<'_, R> {
         // The forms take turns, so that a noisy moment is as likely to hit any.
         let (mut best, started) = ([Duration::MAX; 3], Instant::now());
         let patience = Duration::from_millis(if self.rows.len() > 1000 { 500 } else { 10 });
-        while started.elapsed() < patience {
+        // The first round pays for fresh memory.
+        for _ in (0..).take_while(|&round| round < 2 || started.elapsed() < patience) {
             for (best, form) in best.iter_mut().zip(forms) {
                 let started = Instant::now();
                 form();

@@ -60,7 +60,8 @@ impl<'d, T> Batcher<'d, T> {
 
     /// Passes on a whole batch.
     pub(crate) fn forward(&mut self, batch: &mut Vec<T>) -> Result<()> {
-        self.rows.append(batch);
+        self.flush()?;
+        std::mem::swap(&mut self.rows, batch);
         self.flush()
     }
 

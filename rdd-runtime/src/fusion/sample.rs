@@ -1,5 +1,7 @@
 //! Which rows a sample takes. The draws are Spark's, so a seed gives Spark's rows.
 
+use std::mem::replace;
+
 use rand_distr::{Distribution, Poisson};
 
 use super::{JavaRandom, XorShift};
@@ -38,13 +40,13 @@ impl Sampling {
         let Self { fraction, seed, replaces } = *self;
         let mut seeds = JavaRandom::new(seed);
         let seed = (0..=partition).fold(0, |_, _| seeds.next_long());
+        let mut random = XorShift::new(seed);
         let way = match (fraction > MOST_FOR_GAPS, replaces) {
-            (true, false) => Way::EachRow { fraction },
+            (true, false) => Way::EachRow { fraction, next: random.unit() },
             (true, true) => Way::Poisson(Poisson::new(fraction).expect("the fraction has been checked")),
             (false, false) => Way::Gaps { log_of_miss: (-fraction).ln_1p(), miss: None },
             (false, true) => Way::Gaps { log_of_miss: -fraction, miss: Some((-fraction).exp()) },
         };
-        let mut random = XorShift::new(seed);
         let skip = match way {
             Way::Gaps { .. } if fraction == 0.0 => u64::MAX,
             Way::Gaps { log_of_miss, .. } => gap(&mut random, log_of_miss),
@@ -70,8 +72,10 @@ pub struct Sampler {
 }
 
 enum Way {
+    /// Drawing a row ahead lets the processor learn sooner that it has guessed wrong.
     EachRow {
         fraction: f64,
+        next: f64,
     },
     Poisson(Poisson<f64>),
     /// `miss` is the chance that a row has no copy, if it may have several.
@@ -91,7 +95,7 @@ impl Sampler {
         }
         let random = &mut self.random;
         match self.way {
-            Way::EachRow { fraction } => usize::from(random.unit() <= fraction),
+            Way::EachRow { fraction, ref mut next } => usize::from(replace(next, random.unit()) <= fraction),
             Way::Poisson(poisson) => poisson.sample(random) as usize,
             Way::Gaps { log_of_miss, miss } => {
                 let copies = miss.map_or(1, |miss| one_or_more(random, miss));
@@ -119,17 +123,21 @@ fn one_or_more(random: &mut XorShift, miss: f64) -> usize {
 }
 
 /// The sample of one partition, with a fraction for each key.
-pub struct KeySampler(XorShift);
+pub struct KeySampler {
+    random: XorShift,
+    next: f64,
+}
 
 impl KeySampler {
     /// Starts on one partition.
     pub fn new(seed: u64, partition: usize) -> Self {
-        Self(XorShift::of_partition(seed, partition))
+        let mut random = XorShift::of_partition(seed, partition);
+        Self { next: random.unit(), random }
     }
 
     /// Whether the next row, whose key has `fraction`, is taken.
     #[inline(always)]
     pub fn takes(&mut self, fraction: f64) -> Result<bool> {
-        check_fraction(fraction, 1.0).map(|()| self.0.unit() < fraction)
+        check_fraction(fraction, 1.0).map(|()| replace(&mut self.next, self.random.unit()) < fraction)
     }
 }

@@ -11,7 +11,7 @@ use crate::fusion::Batcher;
 use crate::observe::Bytes;
 use crate::plan::{Barrier, Plan};
 use crate::store::codec::heap_bytes;
-use crate::store::{Reservation, Store};
+use crate::store::{Reservation, Store, prefetch};
 use crate::{Data, Error, Key, Rdd, Result};
 
 impl<'a, K: Key + Clone + Sync, V: Clone + 'a> Rdd<'a, (K, V)> {
@@ -70,9 +70,14 @@ impl<'a, K: Key + Clone + Sync, V: Clone + 'a> Rdd<'a, (K, V)> {
         let left = self.clone();
         Rdd::new(plan, move |task, partition, out| {
             let (table, _) = table.get();
-            left.each_row_into(task, partition, out, |row, out| {
-                let matches = table.get(&row.0).map_or(&[][..], Vec::as_slice);
-                emit(row, matches, out)
+            let mut found = Vec::new();
+            left.compute(task, partition, &mut |batch| {
+                task.poll()?;
+                // In a loop of their own, the look-ups' cache misses overlap.
+                let matches = batch.iter().map(|(key, _)| table.get(key).map_or(&[][..], Vec::as_slice));
+                found.extend(matches.inspect(|matches| prefetch(matches.as_ptr())));
+                batch.drain(..).zip(found.drain(..)).try_for_each(|(row, matches)| emit(row, matches, out))?;
+                out.flush()
             })
         })
     }

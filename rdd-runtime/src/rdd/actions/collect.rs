@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::concat;
 use crate::error::Site;
 use crate::fusion::shape::Owns;
 use crate::fusion::{Loop, Push, Sink};
@@ -127,11 +128,6 @@ impl<K, V> Loop<'_, (K, V), Collect<(K, V)>> {
     {
         self.action(|| Collect(Vec::new()), |sink| sink.0, concat, |rows| Ok(HashMap::from_iter(rows)))
     }
-}
-
-fn concat<T>(mut earlier: Vec<T>, later: Vec<T>) -> Vec<T> {
-    earlier.extend(later);
-    earlier
 }
 
 pub struct Collect<T>(Vec<T>);

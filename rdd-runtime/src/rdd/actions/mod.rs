@@ -18,6 +18,14 @@ pub(super) use top::Ordered;
 
 use crate::{Error, ErrorKind};
 
+fn concat<T>(mut earlier: Vec<T>, later: Vec<T>) -> Vec<T> {
+    if earlier.is_empty() {
+        return later;
+    }
+    earlier.extend(later);
+    earlier
+}
+
 fn no_rows() -> Error {
     Error::new(ErrorKind::Empty, "there are no rows")
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use super::no_rows;
+use super::{concat, no_rows};
 use crate::cluster::{self, Team};
 use crate::error::unless_enough;
 use crate::fusion::shape::{Own, Owns};
@@ -164,8 +164,8 @@ impl<T: Data> Taken<T> {
         while let Some((rows, outcome)) = self.waiting.get_mut(&self.next)
             && let Some(outcome) = outcome.take()
         {
-            let missing = self.n - self.rows.len();
-            self.rows.extend(std::mem::take(rows).into_iter().take(missing));
+            self.rows = concat(std::mem::take(&mut self.rows), std::mem::take(rows));
+            self.rows.truncate(self.n);
             if self.missing() == 0 {
                 return Err(Error::enough());
             }

@@ -1,5 +1,6 @@
 //! Cutting the keys into ranges, and sending rows to theirs.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::order::Order;
@@ -7,6 +8,9 @@ use super::sample::Sample;
 use crate::Result;
 use crate::store::codec::Decoder;
 use crate::store::{Blocks, Writer};
+
+/// How many rows are routed together.
+const LANES: usize = 8;
 
 /// Each splitter ends a range, and a last range follows them all.
 pub(super) struct Ranges {
@@ -84,20 +88,42 @@ pub(super) struct Router<'r, O: Order> {
 
 impl<O: Order> Router<'_, O> {
     pub fn route(&mut self, rows: &[u8]) -> Result<()> {
-        let mut rows = Decoder::new(rows);
+        let (mut rows, mut keys, mut encoded) = (Decoder::new(rows), Vec::new(), [&[][..]; LANES]);
         while !rows.is_empty() {
-            let start = rows;
-            let key = O::read(&mut rows)?;
-            rows.skip()?;
-            let index = self.keys.partition_point(|splitter| O::cmp(splitter, &key).is_lt());
-            let range = match self.ranges.splitters.get(index) {
-                Some(splitter) => splitter.ranges[usize::from(O::cmp(&self.keys[index], &key).is_eq())],
-                None => self.ranges.len() - 1,
-            };
-            self.counts[range] += 1;
-            self.writer.push_raw(range, &[rows.since(start)])?;
+            keys.clear();
+            while keys.len() < LANES && !rows.is_empty() {
+                let start = rows;
+                keys.push(O::read(&mut rows)?);
+                rows.skip()?;
+                encoded[keys.len() - 1] = rows.since(start);
+            }
+            for (range, row) in self.ranges_of(&keys).into_iter().zip(&encoded[..keys.len()]) {
+                self.counts[range] += 1;
+                self.writer.push_raw(range, &[row])?;
+            }
         }
         Ok(())
+    }
+
+    /// Binary searches in step, since each one alone would wait for its every load.
+    #[inline(always)]
+    fn ranges_of(&self, keys: &[O::Key<'_>]) -> [usize; LANES] {
+        let (mut found, mut left) = ([0; LANES], self.keys.len() + 1);
+        while left > 1 {
+            let half = left / 2;
+            for (first, key) in found.iter_mut().zip(keys) {
+                let is_past = O::cmp(&self.keys[*first + half - 1], key).is_lt();
+                *first = select_unpredictable(is_past, *first + half, *first);
+            }
+            left -= half;
+        }
+        for (index, key) in found.iter_mut().zip(keys) {
+            *index = match self.ranges.splitters.get(*index) {
+                Some(splitter) => splitter.ranges[usize::from(O::cmp(&self.keys[*index], key).is_eq())],
+                None => self.ranges.len() - 1,
+            };
+        }
+        found
     }
 
     /// The blocks, and the number of rows in each range.

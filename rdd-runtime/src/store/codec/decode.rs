@@ -64,8 +64,11 @@ impl<'b> Decoder<'b> {
         match tag::width(tag) {
             Some(width) => _ = self.take(width)?,
             None if tag <= tag::BYTES => _ = self.text(tag)?,
-            // By value, so that the caller's cursor can stay in registers.
-            None => *self = self.after_compound(tag)?,
+            None => match *self.0 {
+                [size, ..] if tag >= tag::TUPLE && size != tag::LARGE => _ = self.take(1 + usize::from(size))?,
+                // By value, so that the caller's cursor can stay in registers.
+                _ => *self = self.after_compound(tag)?,
+            },
         }
         Ok(())
     }
@@ -80,6 +83,7 @@ impl<'b> Decoder<'b> {
                 left - run_left
             }
             tag::MAP => {
+                let [_size] = self.array()?;
                 while !self.take_end() {
                     self.skip_value()?;
                 }
@@ -150,6 +154,7 @@ impl<'b> Value<'_, 'b> {
 
     #[inline(always)]
     fn entries<V: Visitor<'b>>(self, visitor: V) -> Result<V::Value> {
+        let [_size] = self.input.array()?;
         let value = visitor.visit_map(Entries(self.input))?;
         if self.input.take_end() { Ok(value) } else { Err(Error::custom("it left part of a map unread")) }
     }
@@ -252,7 +257,7 @@ impl<'d, 'b> Elements<'d, 'b> {
     #[inline(always)]
     fn start(input: &'d mut Decoder<'b>, tag: u8) -> Result<Self> {
         let (left, [run_tag], run_left) = match tag {
-            tag::TUPLE => (input.array::<1>()?[0].into(), [tag::UNIT], 0),
+            tag::TUPLE => (input.array::<2>()?[1].into(), [tag::UNIT], 0),
             _ => (input.length()?, input.array()?, input.length()?),
         };
         Ok(Self { input, left, run_tag, run_left })

@@ -179,7 +179,7 @@ impl<'b> ser::Serializer for Encoder<'b> {
             return self.serialize_seq(None);
         }
         let header = self.out.len() + 1;
-        Ok(Elements { out: self.tagged(tag::TUPLE, [0]), header, count: 0, run: None })
+        Ok(Elements { out: self.tagged(tag::TUPLE, [0; 2]), header, count: 0, run: None })
     }
 
     #[inline]
@@ -194,7 +194,7 @@ impl<'b> ser::Serializer for Encoder<'b> {
 
     #[inline]
     fn serialize_map(self, _: Option<usize>) -> Result<Entries<'b>> {
-        Ok(Entries(self.tagged(tag::MAP, [])))
+        Ok(Entries { header: self.out.len() + 1, out: self.tagged(tag::MAP, [0]) })
     }
 
     #[inline]
@@ -229,7 +229,10 @@ impl Elements<'_> {
     fn close(self) -> Result<()> {
         let header = &mut self.out[self.header..];
         match self.run {
-            None => header[0] = self.count.try_into().map_err(|_| Error::custom("a tuple outgrew its length"))?,
+            None => {
+                header[1] = self.count.try_into().map_err(|_| Error::custom("a tuple outgrew its length"))?;
+                set_size(header);
+            }
             Some(run) => {
                 header[..4].copy_from_slice(&length(self.count)?);
                 header[4] = run.tag;
@@ -240,24 +243,34 @@ impl Elements<'_> {
     }
 }
 
+/// `value` is a whole tuple or map, after its tag.
+#[inline(always)]
+fn set_size(value: &mut [u8]) {
+    value[0] = u8::try_from(value.len() - 1).unwrap_or(tag::LARGE);
+}
+
 /// A map or struct.
-struct Entries<'b>(&'b mut Vec<u8>);
+struct Entries<'b> {
+    out: &'b mut Vec<u8>,
+    header: usize,
+}
 
 impl Entries<'_> {
     #[inline(always)]
     fn push<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
-        value.serialize(Encoder::new(self.0))
+        value.serialize(Encoder::new(self.out))
     }
 
     #[inline(always)]
     fn field<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> Result<()> {
-        Encoder::new(self.0).name(name)?;
+        Encoder::new(self.out).name(name)?;
         self.push(value)
     }
 
     #[inline(always)]
     fn close(self) -> Result<()> {
-        self.0.push(tag::END);
+        self.out.push(tag::END);
+        set_size(&mut self.out[self.header..]);
         Ok(())
     }
 }

@@ -28,14 +28,17 @@ pub const BYTES: u8 = 19;
 pub const SOME: u8 = 20;
 /// A name, then one value.
 pub const VARIANT: u8 = 21;
-/// A `u8` count, then that many values.
-pub const TUPLE: u8 = 22;
 /// A `u32` count of all values; the tag and the `u32` count of a leading run of like numbers,
 /// which follow bare; then the other values.
-pub const SEQ: u8 = 23;
-/// Keys and values in turn, up to [`END`]. A struct is a map whose keys are names.
+pub const SEQ: u8 = 22;
+/// A [size](LARGE), a `u8` count, then that many values.
+pub const TUPLE: u8 = 23;
+/// A [size](LARGE), then keys and values in turn, up to [`END`]. A struct is a map whose keys are names.
 pub const MAP: u8 = 24;
 pub const END: u8 = 25;
+
+/// A size is the number of bytes after it, so that a row is skipped in one step, or else this.
+pub const LARGE: u8 = u8::MAX;
 
 /// How many bytes follow `tag`, if that is always the same.
 #[inline(always)]
