@@ -144,7 +144,9 @@ pub(crate) struct ParquetPart {
     rows: ArrayBuilder,
     row_bytes: usize,
     writer: ArrowWriter<File>,
-    /// A row group is kept in memory until it is whole, so it ends at this size.
+    /// A row group is kept in memory until it is whole, so it ends when its rows weigh this much. The
+    /// writer's own figure leaves out the gaps that compressing leaves in the heap.
+    group_limit: usize,
     group_bytes: usize,
 }
 
@@ -163,13 +165,13 @@ impl ParquetPart {
                 schema,
                 Some(WriterProperties::builder().set_compression(compression).build()),
             )?;
-            let group_bytes = memory.clamp(2 << 20, 128 << 20);
             Ok(Self {
                 output: output.clone(),
                 rows: ArrayBuilder::from_arrow(fields)?,
                 row_bytes: 0,
                 writer,
-                group_bytes,
+                group_limit: memory.clamp(4 << 20, 256 << 20),
+                group_bytes: 0,
             })
         };
         start().map_err(|error| output.error(error))
@@ -188,9 +190,10 @@ impl ParquetPart {
     }
 
     fn write(&mut self) -> Result<(), BoxError> {
-        self.row_bytes = 0;
+        self.group_bytes += std::mem::take(&mut self.row_bytes);
         self.writer.write(&self.rows.to_record_batch()?)?;
-        if self.writer.memory_size() > self.group_bytes {
+        if self.group_bytes > self.group_limit {
+            self.group_bytes = 0;
             self.writer.flush()?;
         }
         Ok(())
