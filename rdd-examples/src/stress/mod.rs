@@ -30,13 +30,13 @@ struct Case {
     name: &'static str,
     about: &'static str,
     budget: usize,
-    /// The size of the few rows in flight, where those are large enough to matter.
-    in_flight: usize,
+    /// What the budget does not cover, where that matters: huge rows in flight, or a huge plan.
+    uncovered: usize,
     run: fn(&RddContext) -> Result,
 }
 
 const fn case(name: &'static str, budget_mib: usize, run: fn(&RddContext) -> Result, about: &'static str) -> Case {
-    Case { name, about, budget: budget_mib * MIB, in_flight: 0, run }
+    Case { name, about, budget: budget_mib * MIB, uncovered: 0, run }
 }
 
 const CASES: &[Case] = &[
@@ -48,12 +48,15 @@ const CASES: &[Case] = &[
     case("m6", 64, sizes::large_sorts, "2 GB of 10 KB rows: shuffled, all equal, and sorted already"),
     case("m7", 4, sizes::many_runs, "A sort of 2,000 partitions; run it under `ulimit -n 64`"),
     Case {
-        in_flight: 8 * 12 * MIB,
+        uncovered: 8 * 12 * MIB,
         ..case("m8", 8, sizes::growing_rows, "Tiny rows, then 1 MB rows, then one of 12 MiB")
     },
     case("m9", 8, sizes::one_row_expands, "One row that expands to 500 million, into a slow sink"),
     case("m10", 8, sizes::disk_limit, "A job that passes `spill_limit`, and then one that does not"),
-    case("m13", 8, lineage::long_lineages, "1,000 rounds of joins, and 10,000 chained maps"),
+    Case {
+        uncovered: 10_000 * 2048,
+        ..case("m13", 8, lineage::long_lineages, "1,000 rounds of joins, and 10,000 chained maps")
+    },
     case("m14", 8, keys::travelling_group, "The huge group through `cache`, `join` and `collect`"),
     case("aggregate", 16, operators::aggregate, "`aggregate_by_key` on ten times the budget"),
     case("sorted-groups", 16, operators::sorted_groups, "`group_by_key_sorted_by` on ten times the budget"),
@@ -75,7 +78,7 @@ pub fn run(settings: &Settings, args: Args, out: &mut impl Write) -> Result {
     let started = Instant::now();
     (case.run)(&cx)?;
 
-    let (peak, promise) = (peak_resident()?, cx.memory() / 4 * 5 + 32 * MIB + case.in_flight);
+    let (peak, promise) = (peak_resident()?, cx.memory() / 4 * 5 + 32 * MIB + case.uncovered);
     writeln!(
         out,
         "{:<14} right in {:5.1} s; peak {:3} MiB, promise {:3} MiB, budget {} MiB; {} MiB spilled",

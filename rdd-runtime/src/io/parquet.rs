@@ -144,8 +144,7 @@ pub(crate) struct ParquetPart {
     rows: ArrayBuilder,
     row_bytes: usize,
     writer: ArrowWriter<File>,
-    /// A row group is kept in memory until it is whole, so it ends when its rows weigh this much. The
-    /// writer's own figure leaves out the gaps that compressing leaves in the heap.
+    /// A row group is kept in memory until it is whole, so it ends when its rows weigh this much.
     group_limit: usize,
     group_bytes: usize,
 }
@@ -195,7 +194,24 @@ impl ParquetPart {
         if self.group_bytes > self.group_limit {
             self.group_bytes = 0;
             self.writer.flush()?;
+            if self.output.packing == Some(Packing::Gzip) {
+                release_free_memory();
+            }
         }
         Ok(())
+    }
+}
+
+/// Each page gets a new gzip encoder, whose aligned block glibc never uses again. Left alone, those
+/// took 50 MiB in a save of 160.
+#[allow(unsafe_code, reason = "measured, as above")]
+fn release_free_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        // SAFETY: this is glibc's signature, and any thread may call it with any value.
+        unsafe extern "C" {
+            safe fn malloc_trim(kept: usize) -> std::ffi::c_int;
+        }
+        malloc_trim(0);
     }
 }
