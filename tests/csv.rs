@@ -39,6 +39,7 @@ fn f2_f6_a_file_as_people_save_it_gives_the_clean_rows() -> Result<()> {
         "item_name|price|count\ncafé, \"strong\"|1.5|2\ntea|0.25|\n".into(),
         "COUNT,Note,PRICE, Item Name \n 2 ,x, 1.5,\"café, \"\"strong\"\"\"\n ,y,0.25,tea\n".into(),
         "\"item_name\",\"price\",\"count\"\n\"café, \"\"strong\"\"\",\"1.5\",\"2\"\n\"tea\",\"0.25\",\"\"\n".into(),
+        "price| item_name| count\n1.5| café, \"strong\"| 2\n0.25| tea| \n".into(),
         format!("Sales, by price; May\n\n{clean}"),
         format!("\n,,\n{}", clean.replace('\n', "\n\n,,\n  \n")),
         format!("sep=,\n{}", clean.replace('\n', ",\n")),
@@ -109,6 +110,7 @@ fn f5_a_long_field_that_looks_like_records_stays_one_field() -> Result<()> {
 fn f6_what_is_ambiguous_is_an_error_that_names_the_cure() {
     assert_fails(read::<Sale>("item_name;price\ntea;1,500\n"), Input, &["line 2", "\"1,500\"", "`.decimal_comma()`"]);
     assert_fails(read::<Sale>("item_name;price\ntv;1.500\ntea;1,5\n"), Input, &["line 2", "\"1.500\"", "thousands"]);
+    assert_fails(read::<Sale>("item_name;price\ntv;2.125\ntea;1,500\n"), Input, &["line 3", "`.decimal_comma()`"]);
     assert_fails(read::<(String, bool)>("a,true\nb,false\n"), Input, &["`.no_header()`"]);
     assert_fails(read::<Sale>("item_name,price\ntea,1,5\n"), Input, &["line 2", "3 fields where 2"]);
     assert_fails(
@@ -132,6 +134,8 @@ fn saved_tuples_never_lose_their_first_row_to_a_header() -> Result<()> {
     let saved = || cx.csv_file::<(String, String)>(folder.join("out"));
     assert_fails(saved().collect(), Input, &["`.no_header()`"]);
     assert_eq!(saved().no_header().collect()?, rows);
+    cx.parallelize([sale("tea", 1.0, None)]).save_as_csv(folder.join("sales"))?;
+    assert_eq!(cx.csv_file::<Vec<String>>(folder.join("sales")).header().collect()?, [["tea", "1.0", ""]]);
     Ok(())
 }
 

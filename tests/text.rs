@@ -137,6 +137,9 @@ fn f8_folders_and_globs() -> Result<()> {
     }
     assert_eq!((read("**/sub")?, read(".h*")?), (vec!["sub/c.txt".to_owned()], vec![".hidden.txt".to_owned()]));
     assert_eq!(read("*/*.txt")?, ["sub/c.txt"]);
+    assert_eq!(read("*/")?, ["sub/c.txt"]);
+    folder.write("_temporary/_deeper/e.txt", "hidden still");
+    assert_eq!(read("_t*")?, ["_temporary/d.txt"]);
     assert_eq!((read("a[1].txt")?, read("a[0-9].txt")?), (vec!["a[1].txt".to_owned()], vec!["a1.txt".to_owned()]));
     assert_eq!(read("_SUCCESS")?, ["_SUCCESS"]);
     assert_eq!(cx.text_file([folder.join("b.txt"), folder.join("sub")]).collect()?, ["b.txt", "sub/c.txt"]);

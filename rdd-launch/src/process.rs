@@ -1,8 +1,9 @@
 //! One process of a job, here or on another host.
 //!
 //! Either way it runs under a line of `sh`, which reads the secret from its standard input and kills
-//! its own process group when that closes. So no process outlives the launcher, even after `kill -9` or
-//! under a wrapper script, and the secret is in no file, no environment and no command line.
+//! its own process group when that closes, and the program's if that has made one. So no process outlives
+//! the launcher, even after `kill -9` or under a wrapper script, and the secret is in no file, no
+//! environment and no command line.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::process::{ChildStdin, Command, Stdio};
@@ -12,7 +13,7 @@ use std::sync::mpsc::Sender;
 const SUPERVISOR: &str = "\
     cd \"$1\" && shift && read -r secret && exec 4<&0 || exit; \
     printf %s \"$secret\" | env RDD_SECRET_FILE=/dev/fd/3 \"$@\" 3<&0 4<&- </dev/null & program=$!; \
-    { read -r never <&4; kill -9 0; } >/dev/null 2>&1 & watcher=$!; \
+    { read -r never <&4; kill -9 -$program; kill -9 0; } >/dev/null 2>&1 & watcher=$!; \
     wait $program; code=$?; kill $watcher 2>/dev/null; exit $code";
 
 /// The process runs until it ends or this is dropped.

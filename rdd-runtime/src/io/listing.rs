@@ -15,8 +15,8 @@ use crate::{Error, ErrorKind, Result};
 /// What a source reads: a file, a folder or a glob, or a list of those.
 ///
 /// A folder stands for all files in and below it, by name. There, and among a glob's matches, names
-/// that start with `_` or `.` are passed over. A glob that matches nothing is an error, and a path
-/// that exists is never taken for a glob.
+/// that start with `_` or `.` are passed over, unless the pattern for that name starts so too. A glob
+/// that matches nothing is an error, and a path that exists is never taken for a glob.
 #[derive(Clone, Debug)]
 pub struct Paths(Vec<PathBuf>);
 
@@ -108,12 +108,12 @@ impl Listing {
 
     fn add_path(&mut self, path: &Path) -> Result<()> {
         match path.metadata() {
-            Ok(metadata) if metadata.is_dir() => self.add_matches(path, &Glob::all_in(path))?,
+            Ok(metadata) if metadata.is_dir() => self.add_matches(&Glob::all_in(path))?,
             Ok(metadata) => self.add_file(path, &metadata),
             Err(error) => {
                 let glob = Glob::parse(path).map_err(|error| unreadable(path, error))?;
                 let (glob, before) = (glob.ok_or_else(|| unreadable(path, error))?, self.files.len());
-                self.add_matches(path, &glob)?;
+                self.add_matches(&glob)?;
                 if self.files.len() == before {
                     return Err(unreadable(path, "no file matches"));
                 }
@@ -122,12 +122,8 @@ impl Listing {
         Ok(())
     }
 
-    fn add_matches(&mut self, path: &Path, glob: &Glob) -> Result<()> {
-        for found in glob.files() {
-            let (file, metadata) = found.map_err(|error| unreadable(path, error))?;
-            self.add_file(&file, &metadata);
-        }
-        Ok(())
+    fn add_matches(&mut self, glob: &Glob) -> Result<()> {
+        glob.each_file(&mut |path, metadata| self.add_file(path, metadata))
     }
 
     fn add_file(&mut self, path: &Path, metadata: &std::fs::Metadata) {
@@ -139,7 +135,7 @@ impl Listing {
     }
 }
 
-fn unreadable(path: &Path, cause: impl Display) -> Error {
+pub(super) fn unreadable(path: &Path, cause: impl Display) -> Error {
     Error::new(ErrorKind::Input, format!("cannot read {}: {cause}", path.display()))
 }
 

@@ -334,7 +334,23 @@ impl<F: Format + Tabular> FileSource<F> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn no_header(self) -> Self {
-        self.with_options(|options| options.csv.no_header = true)
+        self.with_options(|options| options.csv.header = Some(false))
+    }
+
+    /// Says that the first record is a header, where that is in doubt for rows without field names.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let dir = temporary.path();
+    /// std::fs::write(dir.join("a.csv"), "2025,2026\n3,4")?;
+    /// assert_eq!(cx.csv_file::<(u16, u16)>(dir).header().collect()?, [(3, 4)]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn header(self) -> Self {
+        self.with_options(|options| options.csv.header = Some(true))
     }
 
     /// Says that a comma in a number is its decimal mark. Without this, `1,5` is read so, but

@@ -132,10 +132,10 @@ impl<'r> Cell<'r> {
     }
 }
 
-fn may_mark_thousands(number: &str, mark: char) -> bool {
-    let parts = number.trim_start_matches(['-', '+']).split_once(mark);
-    parts.is_some_and(|(whole, fraction)| {
-        fraction.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0')
+pub(super) fn may_mark_thousands(number: &str, mark: char) -> bool {
+    number.trim_start_matches(['-', '+']).split_once(mark).is_some_and(|(whole, fraction)| {
+        let is_group = fraction.len() == 3 && fraction.bytes().all(|byte| byte.is_ascii_digit());
+        is_group && (1..=3).contains(&whole.len()) && !whole.starts_with('0')
     })
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::CsvOptions;
+use super::cell::may_mark_thousands;
 use super::record::Parser;
 use crate::Result;
 use crate::io::chunks::{count_lines, first_line_len};
@@ -25,6 +26,8 @@ pub(super) struct Columns {
     pub headings: Vec<String>,
     /// For a struct, the column of each of its fields that the header has.
     pub named: Vec<(usize, &'static str)>,
+    /// The header has a space after each separator, which so belongs to no field.
+    pub is_spaced: bool,
     /// The columns in which the first records have numbers with a comma.
     pub decimal_commas: Vec<usize>,
 }
@@ -53,7 +56,7 @@ pub(super) fn find(text: &mut Text<'_>, fields: Fields) -> Result<Option<(Column
         let records = |&delimiter| candidates(chunk.bytes, chunk.is_last, delimiter);
         let is_part = place.file.path.file_name().and_then(|name| name.to_str()).is_some_and(is_of_a_save);
         let found = match fields {
-            Fields::Named(names) if !options.no_header => by_names(delimiters.iter().map(records), names),
+            Fields::Named(names) if options.header != Some(false) => by_names(delimiters.iter().map(records), names),
             _ => by_position(delimiters.iter().filter_map(|d| records(d).next()).collect(), fields, options, is_part),
         };
         let (mut columns, end) = match found {
@@ -96,9 +99,11 @@ fn candidates(text: &[u8], is_last: bool, delimiter: u8) -> impl Iterator<Item =
 }
 
 fn decimal_commas(records: impl Iterator<Item = Candidate>) -> Vec<usize> {
-    let has_one = |field: &str| field.contains(',') && field.trim().replacen(',', ".", 1).parse::<f64>().is_ok();
+    let has_one = |field: &str| {
+        field.contains(',') && !may_mark_thousands(field, ',') && field.replacen(',', ".", 1).parse::<f64>().is_ok()
+    };
     let fields = records.flat_map(|record| record.fields.into_iter().enumerate());
-    Vec::from_iter(BTreeSet::from_iter(fields.filter(|(_, field)| has_one(field)).map(|(column, _)| column)))
+    Vec::from_iter(BTreeSet::from_iter(fields.filter(|(_, field)| has_one(field.trim())).map(|(column, _)| column)))
 }
 
 /// The earliest record that has the most of `names`.
@@ -140,7 +145,8 @@ fn by_names(
     let named =
         match_columns(&header.fields, names).map_err(|name| format!("several columns could be the field `{name}`"))?;
     let Candidate { delimiter, fields: headings, end } = header;
-    Ok((Columns { delimiter, count: headings.len(), headings, named, ..Columns::default() }, end))
+    let (count, is_spaced) = (headings.len(), is_spaced(&headings));
+    Ok((Columns { delimiter, count, is_spaced, headings, named, ..Columns::default() }, end))
 }
 
 /// The first record, cut by the one separator that can be meant.
@@ -154,7 +160,7 @@ fn by_position(
     let fits = |candidate: &Candidate| wanted.map_or(candidate.fields.len() > 1, |len| candidate.fields.len() == len);
     let first = match &Vec::from_iter(firsts.iter().filter(|candidate| fits(candidate)))[..] {
         [a, b, ..] if a.fields != b.fields => return Err(two_readings(a, b)),
-        _ if firsts.is_empty() && options.no_header => {
+        _ if firsts.is_empty() && options.header == Some(false) => {
             let (delimiter, count) = (options.delimiter.unwrap_or(b','), wanted.unwrap_or(1));
             return Ok((Columns { delimiter, count, ..Columns::default() }, 0));
         }
@@ -162,14 +168,15 @@ fn by_position(
         _ => firsts.swap_remove(firsts.iter().position(fits).unwrap_or(0)),
     };
     let columns = Columns { delimiter: first.delimiter, count: first.fields.len(), ..Columns::default() };
-    if options.no_header {
+    if options.header == Some(false) {
         return Ok((Columns { count: wanted.unwrap_or(columns.count), ..columns }, 0));
     }
     let is_value = |field: &str| field.parse::<f64>().is_ok_and(f64::is_finite) || field.parse::<bool>().is_ok();
     // Tuples are saved without a header.
-    if fields != Fields::Open && (is_part || first.fields.iter().any(|field| is_value(field.trim()))) {
+    let may_be_row = is_part || first.fields.iter().any(|field| is_value(field.trim()));
+    if may_be_row && fields != Fields::Open && options.header.is_none() {
         return Err(format!(
-            "its first record, {:?}, may be a row and no header; use `.no_header()`, or a struct for the rows",
+            "its first record, {:?}, could be a header or a row; say which with `.header()` or `.no_header()`",
             first.fields
         ));
     }
@@ -177,8 +184,12 @@ fn by_position(
     let repeated = |(index, heading): &(usize, &String)| !heading.is_empty() && headings[..*index].contains(heading);
     match headings.iter().enumerate().find(repeated) {
         Some((_, heading)) if fields == Fields::Open => Err(format!("several columns have the heading {heading:?}")),
-        _ => Ok((Columns { headings, ..columns }, first.end)),
+        _ => Ok((Columns { headings, is_spaced: is_spaced(&first.fields), ..columns }, first.end)),
     }
+}
+
+fn is_spaced(headings: &[String]) -> bool {
+    headings.iter().skip(1).all(|heading| heading.starts_with(' '))
 }
 
 fn two_readings(a: &Candidate, b: &Candidate) -> String {

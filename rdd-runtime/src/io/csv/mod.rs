@@ -30,7 +30,8 @@ use crate::{Error, Result};
 pub(crate) struct CsvOptions {
     pub nulls: Vec<String>,
     pub delimiter: Option<u8>,
-    pub no_header: bool,
+    /// Whether there is one, if the user has said.
+    pub header: Option<bool>,
     pub decimal_comma: bool,
 }
 

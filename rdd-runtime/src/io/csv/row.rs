@@ -75,8 +75,9 @@ impl<'r> Row<'r> {
     #[inline(always)]
     fn cell<V>(&self, column: usize, read: impl FnOnce(Cell<'r>) -> Result<V, Fault>) -> Result<V, Fault> {
         let Self { reader, record, blank, .. } = *self;
+        let text = record.field(column);
         let cell = Cell {
-            text: record.field(column),
+            text: if reader.columns.is_spaced && column > 0 { text.strip_prefix(' ').unwrap_or(text) } else { text },
             record,
             column,
             options: reader.options,
