@@ -1,8 +1,8 @@
 //! The `pipeline!` macro of `rdd-runtime`, which is the crate to depend on.
 //!
-//! A chain goes through four phases: [`parse`] makes it a list of calls, [`check`] reports mistakes
-//! of structure, [`plan`] finds the loops, and [`expand`] writes them. What they know of each
-//! operator is its row in [`operators`].
+//! A chain goes through four phases: `parse` makes it a list of calls, `check` reports mistakes
+//! of structure, `plan` finds the loops, and `expand` writes them. What they know of each
+//! operator is its row in `operators`.
 
 mod check;
 mod closure;

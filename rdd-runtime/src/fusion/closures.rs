@@ -20,7 +20,7 @@ pub fn kept<R>(row: impl Optional<R>) -> Option<R> {
     row.into_option()
 }
 
-/// The rows that one row expands into, for [`Out::expanded`](super::Out::expanded).
+/// The rows that one row expands into, for `Out::expanded`.
 #[inline(always)]
 pub fn numbered<I: Iterator>(rows: impl Many<I>) -> std::iter::Enumerate<I> {
     rows.into_rows().enumerate()
