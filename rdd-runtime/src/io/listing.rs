@@ -101,9 +101,12 @@ impl Listing {
         std::hash::BuildHasher::hash_one(&foldhash::quality::FixedState::default(), files)
     }
 
-    /// The name of a pipe or the like among the files.
-    pub fn stream(&self) -> Option<&str> {
-        self.files.iter().find(|file| file.is_stream()).map(|file| &*file.name)
+    /// Refuses a pipe or the like, which each process of a cluster would see differently.
+    pub fn check_shareable(&self) -> Result<()> {
+        match self.files.iter().find(|file| file.is_stream()) {
+            Some(file) => Err(file.error("on a cluster, inputs must be files that all processes share")),
+            None => Ok(()),
+        }
     }
 
     fn add_path(&mut self, path: &Path) -> Result<()> {

@@ -13,7 +13,7 @@ use crate::io::{
     WithOrigin,
 };
 use crate::plan::{Layout, Partitioning, Plan};
-use crate::{Error, ErrorKind, Paths, Rdd, RddContext, Result};
+use crate::{Paths, Rdd, RddContext, Result};
 
 /// The lines of text files. See [`RddContext::text_file`].
 pub type TextFile = FileSource<Lines>;
@@ -227,10 +227,9 @@ impl<F: Format> FileSource<F> {
         let (checked, on_cluster) = (files.clone(), cx.0.cluster.is_some());
         let plan = Plan::new(cx, &[files.site], &[], move |_| {
             checked.options.check()?;
-            if let Some(name) = checked.inputs.list()?.stream().filter(|_| on_cluster) {
-                let message =
-                    format!("cannot read {name}: on a cluster, inputs must be files that all processes share");
-                return Err(Error::new(ErrorKind::Input, message));
+            let listing = checked.inputs.list()?;
+            if on_cluster {
+                listing.check_shareable()?;
             }
             Layout::new(checked.partitions)
         });

@@ -135,7 +135,8 @@ fn attend(child: &mut Child, mut input: Rows<Vec<u8>>, events: &Sender<Event>) -
     spawn(Box::new(move |events| {
         let mut chunks = Chunks::new(Box::new(stdout), 0, DEFAULT_RECORD_LIMIT);
         Event::OutputEnded(catch(|| {
-            let too_long = |_| Error::new(ErrorKind::Program, "the program wrote a line of over 64 MiB");
+            let mib = DEFAULT_RECORD_LIMIT >> 20;
+            let too_long = |_| Error::new(ErrorKind::Program, format!("the program wrote a line of over {mib} MiB"));
             while let Some(lines) = chunks.next(0).map_err(too_long)? {
                 events.send(Event::Output(lines.bytes.to_vec())).map_err(|_| Error::enough())?;
             }

@@ -16,6 +16,9 @@ use crate::{Data, Error, RddContext, Result};
 /// A result for each partition of a stage, apart from those that other processes have.
 pub(crate) type Parts<R> = Vec<Option<R>>;
 
+/// The same, while tasks are filling them in.
+type Results<R> = [Mutex<Option<R>>];
+
 pub(crate) struct Job {
     pub cx: RddContext,
     /// Set when the job has failed, was cancelled, or has all the rows that it wants.
@@ -65,10 +68,7 @@ impl Job {
         outline: Outline,
         work: &(dyn Fn(&Task, usize) -> Result<R> + Sync),
     ) -> Result<Parts<R>> {
-        let results: Vec<Mutex<Option<R>>> = (0..outline.partitions).map(|_| Mutex::new(None)).collect();
-        let keep = |task: &Task, partition| work(task, partition).map(|r| *lock(&results[partition]) = Some(r));
-        self.settled_stage(&outline, 0..outline.partitions, &keep, &|_, outcome| outcome)?;
-        Ok(results.iter().map(|result| lock(result).take()).collect())
+        self.watched_stage(outline, work, &|_| ())
     }
 
     /// Runs a stage, and merges its results in order. On one machine that starts as soon as the first
@@ -82,22 +82,31 @@ impl Job {
         let merged = if cluster::ENABLED && self.team.is_some() {
             self.gather(self.stage(outline, work)?)?.into_iter().reduce(merge)
         } else {
-            let results: Vec<Mutex<Option<R>>> = (0..outline.partitions).map(|_| Mutex::new(None)).collect();
-            let keep = |task: &Task, partition| work(task, partition).map(|r| *lock(&results[partition]) = Some(r));
             let so_far = Mutex::new((None, 0));
-            // Outside the task, whose retry could not bring back what a failed merge has taken.
-            let merge_ready = || {
+            self.watched_stage(outline, work, &|results| {
                 let (merged, count) = &mut *lock(&so_far);
                 while let Some(later) = results.get(*count).and_then(|result| lock(result).take()) {
                     (*merged, *count) = (merged.take().into_iter().chain([later]).reduce(merge), *count + 1);
                 }
-                Ok(())
-            };
-            let settle = |_, outcome: Result<()>| outcome.and_then(|()| catch(merge_ready));
-            self.settled_stage(&outline, 0..outline.partitions, &keep, &settle)?;
+            })?;
             lock(&so_far).0.take()
         };
         Ok(merged.expect("a stage has a partition"))
+    }
+
+    /// Shows the results so far to `watch` after each task, and returns those that it has left. That is
+    /// outside the task, whose retry could not bring back what a failed `watch` has taken.
+    fn watched_stage<R: Send>(
+        &self,
+        outline: Outline,
+        work: &(dyn Fn(&Task, usize) -> Result<R> + Sync),
+        watch: &(dyn Fn(&Results<R>) + Sync),
+    ) -> Result<Parts<R>> {
+        let results = Vec::from_iter((0..outline.partitions).map(|_| Mutex::new(None)));
+        let keep = |task: &Task, partition| work(task, partition).map(|r| *lock(&results[partition]) = Some(r));
+        let settle = |_, outcome: Result<()>| catch(|| outcome.map(|()| watch(&results)));
+        self.settled_stage(&outline, 0..outline.partitions, &keep, &settle)?;
+        Ok(results.iter().map(|result| lock(result).take()).collect())
     }
 
     /// Like [`Job::stage`], but `settle` gets each task's last outcome, and only an error of its
@@ -158,7 +167,7 @@ impl Job {
     }
 
     /// Waits for a share of the budget.
-    pub fn slot(&self) -> Result<Slot<'_>> {
+    pub(super) fn slot(&self) -> Result<Slot<'_>> {
         self.cx.0.slots.take(self)
     }
 

@@ -16,8 +16,8 @@ pub(super) struct Cell<'r> {
     pub options: &'r CsvOptions,
     /// `""` and spaces are `None` too.
     pub blank_is_none: bool,
-    /// Other numbers in the column have decimal commas.
-    pub among_commas: bool,
+    /// The columns in which other numbers have decimal commas.
+    pub decimal_commas: &'r [usize],
     /// The record is blank, so it is a row only if every field may be `None`.
     pub only_none: bool,
 }
@@ -103,7 +103,7 @@ impl<'r> Cell<'r> {
     #[inline(always)]
     fn float<N: FromStr<Err: fmt::Display>>(&self) -> Result<N, Fault> {
         match self.parse() {
-            Ok(number) if !self.options.decimal_comma && !self.among_commas => Ok(number),
+            Ok(number) if !self.options.decimal_comma && !self.decimal_commas.contains(&self.column) => Ok(number),
             plain => self.float_with_comma(plain),
         }
     }
@@ -116,7 +116,7 @@ impl<'r> Cell<'r> {
         if plain.is_ok() && may_mark_thousands(text, '.') {
             return Err(Fault::custom("the point could mark thousands, since this column has decimal commas"));
         }
-        let Ok(number) = text.replacen(',', ".", 1).parse() else { return plain };
+        let Some(number) = parse_with_comma(text) else { return plain };
         if may_mark_thousands(text, ',') && !self.options.decimal_comma {
             return Err(Fault::custom(
                 "the comma could mark decimals or thousands; if decimals, use `.decimal_comma()`",
@@ -130,6 +130,12 @@ impl<'r> Cell<'r> {
             .into_iter()
             .find(|&value| self.text.trim().eq_ignore_ascii_case(if value { "true" } else { "false" }))
     }
+}
+
+/// The number, if `text` is one with a comma for its point.
+pub(super) fn parse_with_comma<N: FromStr>(text: &str) -> Option<N> {
+    let (whole, fraction) = text.split_once(',')?;
+    format!("{whole}.{fraction}").parse().ok()
 }
 
 pub(super) fn may_mark_thousands(number: &str, mark: char) -> bool {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::CsvOptions;
-use super::cell::may_mark_thousands;
+use super::cell::{may_mark_thousands, parse_with_comma};
 use super::record::Parser;
 use crate::Result;
 use crate::io::chunks::{count_lines, first_line_len};
@@ -99,9 +99,7 @@ fn candidates(text: &[u8], is_last: bool, delimiter: u8) -> impl Iterator<Item =
 }
 
 fn decimal_commas(records: impl Iterator<Item = Candidate>) -> Vec<usize> {
-    let has_one = |field: &str| {
-        field.contains(',') && !may_mark_thousands(field, ',') && field.replacen(',', ".", 1).parse::<f64>().is_ok()
-    };
+    let has_one = |field: &str| parse_with_comma::<f64>(field).is_some() && !may_mark_thousands(field, ',');
     let fields = records.flat_map(|record| record.fields.into_iter().enumerate());
     Vec::from_iter(BTreeSet::from_iter(fields.filter(|(_, field)| has_one(field.trim())).map(|(column, _)| column)))
 }

@@ -82,7 +82,7 @@ impl<'r> Row<'r> {
             column,
             options: reader.options,
             blank_is_none: reader.blank_is_none[column],
-            among_commas: reader.columns.decimal_commas.contains(&column),
+            decimal_commas: &reader.columns.decimal_commas,
             only_none: blank,
         };
         read(cell).map_err(|fault| fault.in_column(column))
