@@ -39,6 +39,7 @@ fn a_failing_program_is_an_error_with_the_end_of_its_stderr() {
         ErrorKind::Program,
         &["`no-such-program` could not be started"],
     );
+    assert_fails(numbers.pipe("cat", &["/dev/zero"]).count(), ErrorKind::Program, &["a line of over 64 MiB"]);
     assert_fails(numbers.map(|_| "a\nb").pipe("cat", &[]).count(), ErrorKind::Output, &["line break"]);
 }
 

@@ -46,7 +46,7 @@ impl Chunks {
         while !self.ended && (cut == put_back || cut < 2 * put_back) {
             // Readers hold each line to the limit. This only bounds the buffer, so it allows for a mark and a CR.
             if self.filled - cut > self.longest_line.saturating_add(4) {
-                return Err(io::Error::other(too_long(self.longest_line)));
+                return Err(io::Error::new(io::ErrorKind::QuotaExceeded, too_long(self.longest_line)));
             }
             self.read_more()?;
             // A final CR may be half of a CRLF.

@@ -135,9 +135,7 @@ fn attend(child: &mut Child, mut input: Rows<Vec<u8>>, events: &Sender<Event>) -
     spawn(Box::new(move |events| {
         let mut chunks = Chunks::new(Box::new(stdout), 0, DEFAULT_RECORD_LIMIT);
         Event::OutputEnded(catch(|| {
-            let mib = DEFAULT_RECORD_LIMIT >> 20;
-            let too_long = |_| Error::new(ErrorKind::Program, format!("the program wrote a line of over {mib} MiB"));
-            while let Some(lines) = chunks.next(0).map_err(too_long)? {
+            while let Some(lines) = chunks.next(0).map_err(unreadable)? {
                 events.send(Event::Output(lines.bytes.to_vec())).map_err(|_| Error::enough())?;
             }
             Ok(())
@@ -151,4 +149,12 @@ fn attend(child: &mut Child, mut input: Rows<Vec<u8>>, events: &Sender<Event>) -
         }
         Event::Stderr(end.into())
     }))
+}
+
+fn unreadable(cause: io::Error) -> Error {
+    let message = match cause.kind() {
+        io::ErrorKind::QuotaExceeded => format!("the program wrote a line of over {} MiB", DEFAULT_RECORD_LIMIT >> 20),
+        _ => format!("the program's output could not be read: {cause}"),
+    };
+    Error::new(ErrorKind::Program, message)
 }
