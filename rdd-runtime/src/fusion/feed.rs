@@ -146,10 +146,26 @@ impl<T, S> Loop<'_, T, S> {
         merge: impl Fn(P, P) -> P + Sync,
         end: impl FnOnce(P) -> Result<R>,
     ) -> Result<R> {
+        let merge = &merge;
+        let add = |all: &mut Option<P>, later| *all = all.take().into_iter().chain([later]).reduce(merge);
+        self.action_into(None, start, finish, add, |all| end(all.expect("a stage has a partition")))
+    }
+
+    /// The same, for results that are cheaper to add to a `total` than to merge with each other.
+    pub(crate) fn action_into<A: Send, P: Data, R>(
+        &self,
+        mut total: A,
+        start: impl Fn() -> S + Sync,
+        finish: impl Fn(S) -> P + Sync,
+        add: impl Fn(&mut A, P) + Sync,
+        end: impl FnOnce(A) -> Result<R>,
+    ) -> Result<R> {
         let work =
             |task: &Task, partition| self.run(task, partition, start(), |sink, outcome| outcome.map(|()| finish(sink)));
         Job::run(&self.plan.cx, self.site, |job| {
-            end(job.merged_stage(self.plan.ready(job, self.site, Computed::ByOwner)?, &work, &merge)?)
+            let outline = self.plan.ready(job, self.site, Computed::ByOwner)?;
+            job.drained_stage(outline, &work, &mut |result| add(&mut total, result))?;
+            end(total)
         })
     }
 }

@@ -71,27 +71,26 @@ impl Job {
         self.watched_stage(outline, work, &|_| ())
     }
 
-    /// Runs a stage, and merges its results in order. On one machine that starts as soon as the first
-    /// are there, so that large ones do not pile up.
-    pub fn merged_stage<R: Data>(
+    /// Runs a stage, and gives its results to `take` in order. On one machine that starts as soon as the
+    /// first are there, so that large ones do not pile up.
+    pub fn drained_stage<R: Data>(
         &self,
         outline: Outline,
         work: &(dyn Fn(&Task, usize) -> Result<R> + Sync),
-        merge: &(dyn Fn(R, R) -> R + Sync),
-    ) -> Result<R> {
-        let merged = if cluster::ENABLED && self.team.is_some() {
-            self.gather(self.stage(outline, work)?)?.into_iter().reduce(merge)
-        } else {
-            let so_far = Mutex::new((None, 0));
-            self.watched_stage(outline, work, &|results| {
-                let (merged, count) = &mut *lock(&so_far);
-                while let Some(later) = results.get(*count).and_then(|result| lock(result).take()) {
-                    (*merged, *count) = (merged.take().into_iter().chain([later]).reduce(merge), *count + 1);
-                }
-            })?;
-            lock(&so_far).0.take()
+        take: &mut (dyn FnMut(R) + Send),
+    ) -> Result<()> {
+        if cluster::ENABLED && self.team.is_some() {
+            return self.gather(self.stage(outline, work)?).map(|results| results.into_iter().for_each(take));
+        }
+        let taker = Mutex::new((take, 0));
+        let drain = |results: &Results<R>| {
+            let (take, taken) = &mut *lock(&taker);
+            while let Some(result) = results.get(*taken).and_then(|result| lock(result).take()) {
+                take(result);
+                *taken += 1;
+            }
         };
-        Ok(merged.expect("a stage has a partition"))
+        self.watched_stage(outline, work, &drain).map(drop)
     }
 
     /// Shows the results so far to `watch` after each task, and returns those that it has left. That is

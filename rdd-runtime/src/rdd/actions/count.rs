@@ -119,14 +119,11 @@ impl<T> Loop<'_, T, Sketch> {
         }
         let log_size = ((2.0 * (1.054 / relative_error).log2()).ceil() as u8).max(4);
         let start = || Sketch(HllSketch::new(log_size, HllType::Hll8).expect("the size is in range"));
-        let read = |bytes: Vec<u8>| HllSketch::deserialize(&bytes).expect("a sketch reads its own bytes");
-        let merge = |earlier, later| {
-            let mut both = HllUnion::new(log_size).expect("the size is in range");
-            both.update(&read(earlier));
-            both.update(&read(later));
-            both.to_sketch(HllType::Hll8).serialize()
+        let add = |all: &mut HllUnion, bytes: Vec<u8>| {
+            all.update(&HllSketch::deserialize(&bytes).expect("a sketch reads its own bytes"));
         };
-        self.action(start, |sink| sink.0.serialize(), merge, |all| Ok(read(all).estimate().round() as u64))
+        let all = HllUnion::new(log_size).expect("the size is in range");
+        self.action_into(all, start, |sink| sink.0.serialize(), add, |all| Ok(all.estimate().round() as u64))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use super::no_rows;
+use super::{concat, no_rows};
 use crate::fusion::shape::Owns;
 use crate::fusion::{Loop, Push, Sink};
 use crate::{Data, Rdd, Result};
@@ -196,12 +196,17 @@ impl<T: Data, R: Ranking<T, Key = K> + Send + Sync, K, const LARGEST: bool> Loop
     fn best(&self, n: usize, ranking: R) -> Result<Vec<T>> {
         let ranking = Arc::new(ranking);
         let start = || Best::<T, R, K, LARGEST> { ranking: ranking.clone(), n, rows: Vec::new(), full: n == 0 };
-        let merge = |earlier: Vec<T>, later| {
-            let mut both = start();
-            earlier.into_iter().chain(later).for_each(|row| both.offer(row));
-            both.into_rows()
+        let rank = |rows: Vec<T>| {
+            let mut best = start();
+            rows.into_iter().for_each(|row| best.offer(row));
+            best.into_rows()
         };
-        self.action(start, Best::into_rows, merge, Ok)
+        // Ranking after each of many small partitions would cost `n` every time.
+        let merge = |earlier, later| {
+            let both = concat(earlier, later);
+            if both.len() / 2 >= n { rank(both) } else { both }
+        };
+        self.action(start, Best::into_rows, merge, |rows| Ok(rank(rows)))
     }
 
     fn very_best(&self, ranking: R) -> Result<T> {
