@@ -158,22 +158,42 @@ impl Aggregator<()> for Tally {
 pub struct Largest(pub(super) usize);
 
 impl<V: Data + Ord> Aggregator<V> for Largest {
-    type Acc = Vec<V>;
+    type Acc = Ranked<V>;
 
-    fn start(&self, value: V) -> Vec<V> {
-        self.add(Vec::new(), value)
+    #[inline(always)]
+    fn start(&self, value: V) -> Ranked<V> {
+        (None, value)
     }
 
-    #[inline]
-    fn add(&self, mut best: Vec<V>, value: V) -> Vec<V> {
-        if best.len() == self.0 && best.pop_if(|least| *least < value).is_none() {
-            return best;
+    #[inline(always)]
+    fn add(&self, (others, mut least): Ranked<V>, mut value: V) -> Ranked<V> {
+        let has_room = 1 + others.as_ref().map_or(0, Vec::len) < self.0;
+        if value <= least {
+            if !has_room {
+                return (others, least);
+            }
+            std::mem::swap(&mut value, &mut least);
+        } else if self.0 <= 1 {
+            return (None, value);
         }
-        best.insert(best.partition_point(|known| *known >= value), value);
-        best
+        // With room for one more, since the least joins them in the end.
+        let mut others = others.unwrap_or_else(|| Vec::with_capacity(self.0.min(4)));
+        others.insert(others.partition_point(|known| *known >= value), value);
+        if !has_room {
+            least = others.pop().expect("one was just added");
+        }
+        (Some(others), least)
     }
 
-    fn merge(&self, earlier: Vec<V>, later: Vec<V>) -> Vec<V> {
-        later.into_iter().fold(earlier, |best, value| self.add(best, value))
+    #[inline(always)]
+    fn merge(&self, mut best: Ranked<V>, (others, least): Ranked<V>) -> Ranked<V> {
+        if let Some(others) = others {
+            best = others.into_iter().fold(best, |best, value| self.add(best, value));
+        }
+        self.add(best, least)
     }
 }
+
+/// Values from the largest down. The last stands apart, so that neither a lone value nor one that is
+/// turned away touches the heap.
+pub(super) type Ranked<V> = (Option<Vec<V>>, V);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::aggregate::{Combine, Create, First, Fold, Largest, Reduce, Zero};
+use super::aggregate::{Combine, Create, First, Fold, Largest, Ranked, Reduce, Zero};
 use super::keyed::{Choice, DEFAULT, shuffle};
 use crate::fusion::shape::{Compares, Own, Owns, Shape, Shaped};
 use crate::fusion::{Loop, Push, Sink};
@@ -352,13 +352,17 @@ impl<'a, K, V, A, C, F, G> Combined<'a, K, V, Combine<A, Create<C>, F, G>, A> {
     }
 }
 
-impl<'a, K, V> Combined<'a, K, V, Largest, Vec<V>> {
+impl<'a, K, V> Combined<'a, K, V, Largest, Ranked<V>> {
     pub fn top_by_key(self, by: Option<impl Into<Partitioner<K>>>, n: usize) -> Rdd<'a, (K, Vec<V>)>
     where
         K: Key,
         V: Data + Ord,
     {
-        self.combine(Choice::of(by), Largest(n))
+        self.combine_into(Choice::of(by), Largest(n), Partitioning::Kept, move |key, (others, least)| {
+            let mut values = others.unwrap_or_default();
+            values.extend((n > 0).then_some(least));
+            (key, values)
+        })
     }
 }
 

@@ -5,7 +5,7 @@ use super::keyed::{Choice, DEFAULT, Scattered};
 use crate::error::Site;
 use crate::fusion::shape::Own;
 use crate::plan::Partitioning::{Kept, Lost};
-use crate::shuffle::{Wanted, cogroup, filter_by_keys};
+use crate::shuffle::{Wanted, filter_by_keys};
 use crate::{Data, Key, Partitioner, Rdd};
 
 impl<'a, T: Key> Rdd<'a, T> {
@@ -140,9 +140,7 @@ impl<'a, T> Scattered<'a, T, ()> {
     {
         let site = self.site;
         exchanged(site, Choice::of(by), [self.into(), other.as_keys(site)], Lost, |task, stored, partition, out| {
-            cogroup(task, stored, partition, |row, groups, size| {
-                if groups.iter().all(|group| group.len() > 0) { out.add_sized(row, size) } else { Ok(()) }
-            })
+            filter_by_keys(task, stored, partition, Wanted::FirstMatched, |row, (), size| out.add_sized(row, size))
         })
     }
 

@@ -1,8 +1,8 @@
 //! The hash join under all four joins.
 
 use super::Exchange;
-use super::arena::{Arena, Span};
-use super::group::Groups;
+use super::arena::Arena;
+use super::group::{Entry, Groups};
 use super::key::Stored;
 use super::passes::{Pass, for_each_pass};
 use crate::schedule::Task;
@@ -72,8 +72,8 @@ fn build_and_probe<K: Key, B: Data, P: Data>(
             &mut groups,
             #[inline(always)]
             |key, value, found| match found {
-                Some((arena, span)) => arena.read(
-                    span,
+                Some((arena, entry)) => arena.read(
+                    &entry.spans[0],
                     &mut window,
                     #[inline(always)]
                     |values| {
@@ -102,9 +102,11 @@ fn build_and_probe<K: Key, B: Data, P: Data>(
 }
 
 /// Which rows [`filter_by_keys`] keeps.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(crate) enum Wanted {
     Matched,
+    /// The first row of each key that is matched.
+    FirstMatched,
     Unmatched,
 }
 
@@ -118,22 +120,31 @@ pub(crate) fn filter_by_keys<K: Key, V: Data>(
 ) -> Result<()> {
     let mut groups = Groups::<K, 1>::new(task);
     for_each_pass(task, &[keys, rows], partition, &mut |pass| {
-        look_up(pass, &mut groups, |key, value, found| match found.is_some() == (wanted == Wanted::Matched) {
-            true => emit(Decoder::new(key).read()?, Decoder::new(value).read()?, key.len() + value.len()),
-            false => Ok(()),
-        })?;
+        look_up(
+            pass,
+            &mut groups,
+            #[inline(always)]
+            |key, value, found| match (wanted, found) {
+                (Wanted::Matched, Some(_))
+                | (Wanted::FirstMatched, Some((_, Entry { matched: false, .. })))
+                | (Wanted::Unmatched, None) => {
+                    emit(Decoder::new(key).read()?, Decoder::new(value).read()?, key.len() + value.len())
+                }
+                _ => Ok(()),
+            },
+        )?;
         groups.table.drain().for_each(drop);
         Ok(())
     })
 }
 
 /// Loads the first input of `pass`, and calls `visit` with each encoded key and value of the second
-/// that this pass can settle, and with the values found for it.
+/// that this pass can settle, and with its key's entry, which is marked as matched afterwards.
 #[inline(always)]
 fn look_up<K: Key>(
     pass: &mut Pass<'_>,
     groups: &mut Groups<K, 1>,
-    mut visit: impl FnMut(&[u8], &[u8], Option<(&Arena, &Span)>) -> Result<()>,
+    mut visit: impl FnMut(&[u8], &[u8], Option<(&Arena, &Entry<1>)>) -> Result<()>,
 ) -> Result<()> {
     groups.load(pass)?;
     pass.read(1, &mut |mut rows, overflow| {
@@ -142,8 +153,8 @@ fn look_up<K: Key>(
             let hash = groups.table.hash(&key);
             match groups.table.find(hash, |known| key.is(known)) {
                 Some(entry) => {
+                    visit(key.encoded, value, Some((&groups.arena, entry)))?;
                     entry.matched = true;
-                    visit(key.encoded, value, Some((&groups.arena, &entry.spans[0])))?;
                 }
                 None if groups.closed => overflow.push(1, hash, key.encoded, value)?,
                 None => visit(key.encoded, value, None)?,
