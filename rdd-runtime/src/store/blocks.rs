@@ -34,7 +34,9 @@ impl Bucket<'_> {
     pub fn read(self, window: &mut Window, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
         let writers =
             self.writers.iter().enumerate().flat_map(|(index, own)| [own].into_iter().chain(self.fetched.get(index)));
-        for run in writers.flat_map(|blocks| &blocks.runs) {
+        let mut runs = writers.flat_map(|blocks| &blocks.runs).peekable();
+        while let Some(run) = runs.next() {
+            runs.peek().inspect(|next| next.prefetch(self.index));
             let rows = run.read(self.index, window)?;
             if !rows.is_empty() {
                 visit(rows)?;

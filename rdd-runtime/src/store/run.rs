@@ -8,7 +8,7 @@ use memmap2::Mmap;
 
 use super::disk::Extent;
 use super::slab::Buffer;
-use super::{Disk, Reservation, Scratch};
+use super::{Disk, Reservation, Scratch, prefetch};
 use crate::Result;
 
 /// Below this, a read is cheaper than making and removing a map.
@@ -112,6 +112,13 @@ impl Run {
     pub(super) fn count_as_spilled(&self, scratch: &Scratch) {
         if let Place::Disk { extent, .. } = &self.0 {
             scratch.usage.bytes_spilled.fetch_add(extent.len(), Relaxed);
+        }
+    }
+
+    /// Starts loading the first rows of a bucket. The processor foresees the rest.
+    pub fn prefetch(&self, bucket: usize) {
+        if let Place::Memory { rows, .. } = &self.0 {
+            rows.bucket(bucket).chunks(64).take(16).for_each(|line| prefetch(line.as_ptr()));
         }
     }
 

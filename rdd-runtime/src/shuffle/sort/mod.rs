@@ -7,6 +7,7 @@
 //!
 //! Rows keep their input order within a range at every step, which makes the sort stable.
 
+mod arrange;
 mod group;
 mod order;
 mod ranges;
@@ -40,6 +41,19 @@ type Visit<'v> = &'v mut dyn FnMut(&[u8]) -> Result<()>;
 pub(crate) fn sort_buckets<K: Key + Ord>(task: &Task, buckets: &[Bucket<'_>], visit: Visit<'_>) -> Result<()> {
     let sort = if same_type::<K, String>() { read::buckets::<Text> } else { read::buckets::<Natural<K>> };
     sort(task, buckets, visit)
+}
+
+/// Appends the first `len` bytes of `rows`. For a short row, it is quicker to copy too much than to call.
+#[inline(always)]
+fn append_row(buffer: &mut Vec<u8>, rows: &[u8], len: usize) {
+    match rows.first_chunk::<32>() {
+        Some(chunk) if len <= chunk.len() => {
+            let end = buffer.len() + len;
+            buffer.extend_from_slice(chunk);
+            buffer.truncate(end);
+        }
+        _ => buffer.extend_from_slice(&rows[..len]),
+    }
 }
 
 /// One sort, before its input has been stored.

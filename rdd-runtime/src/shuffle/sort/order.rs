@@ -1,5 +1,6 @@
 //! How the keys of a sort are read and compared.
 
+use std::any::Any;
 use std::cmp::Ordering;
 use std::marker::PhantomData;
 
@@ -13,6 +14,9 @@ pub(super) trait Order: 'static {
     fn read<'b>(rows: &mut Decoder<'b>) -> Result<Self::Key<'b>>;
 
     fn cmp(a: &Self::Key<'_>, b: &Self::Key<'_>) -> Ordering;
+
+    /// A number for each key. A greater key never has a smaller one, and equal keys have the same.
+    fn ranks(keys: &[Self::Key<'_>]) -> Vec<u64>;
 
     fn heap_bytes(key: &Self::Key<'_>) -> usize;
 }
@@ -33,10 +37,28 @@ impl<K: Key + Ord> Order for Natural<K> {
         a.cmp(b)
     }
 
+    fn ranks(keys: &[K]) -> Vec<u64> {
+        keys.iter().map(rank_of_integer).collect()
+    }
+
     #[inline(always)]
     fn heap_bytes(key: &K) -> usize {
         heap_bytes(key)
     }
+}
+
+/// Zero for any other type, whose order is not known.
+#[inline(always)]
+fn rank_of_integer(key: &impl Any) -> u64 {
+    macro_rules! integers {
+        ($($type:ty),*) => {$(
+            if let Some(number) = (key as &dyn Any).downcast_ref::<$type>() {
+                return number.abs_diff(<$type>::MIN) as u64;
+            }
+        )*};
+    }
+    integers!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize);
+    0
 }
 
 /// Keys are `String`s, which stay in their block. Their first eight bytes settle most comparisons.
@@ -48,9 +70,7 @@ impl Order for Text {
     #[inline(always)]
     fn read<'b>(rows: &mut Decoder<'b>) -> Result<Self::Key<'b>> {
         let text = rows.read_text()?;
-        let head = text.first_chunk().copied();
-        let padded = || std::array::from_fn(|index| text.get(index).copied().unwrap_or(0));
-        Ok((u64::from_be_bytes(head.unwrap_or_else(padded)), text))
+        Ok((head(text), text))
     }
 
     #[inline(always)]
@@ -58,9 +78,26 @@ impl Order for Text {
         if a.0 == b.0 { a.1.cmp(b.1) } else { a.0.cmp(&b.0) }
     }
 
+    /// Neighbours in a sort start alike, as dates and addresses do, so ranks begin where they differ.
+    fn ranks(keys: &[Self::Key<'_>]) -> Vec<u64> {
+        let shared = keys.iter().map(|key| key.1).reduce(|shared, text| match text.starts_with(shared) {
+            true => shared,
+            false => &shared[..shared.iter().zip(text).take_while(|(a, b)| a == b).count()],
+        });
+        let skipped = shared.unwrap_or_default().len();
+        keys.iter().map(|&(start, text)| if skipped < 3 { start } else { head(&text[skipped..]) }).collect()
+    }
+
     fn heap_bytes(_: &Self::Key<'_>) -> usize {
         0
     }
+}
+
+/// The first eight bytes, filled up with zeros.
+#[inline(always)]
+fn head(text: &[u8]) -> u64 {
+    let padded = || std::array::from_fn(|index| text.get(index).copied().unwrap_or(0));
+    u64::from_be_bytes(text.first_chunk().copied().unwrap_or_else(padded))
 }
 
 pub(super) struct Descending<O>(PhantomData<O>);
@@ -76,6 +113,10 @@ impl<O: Order> Order for Descending<O> {
     #[inline(always)]
     fn cmp(a: &Self::Key<'_>, b: &Self::Key<'_>) -> Ordering {
         O::cmp(b, a)
+    }
+
+    fn ranks(keys: &[Self::Key<'_>]) -> Vec<u64> {
+        O::ranks(keys).into_iter().map(|rank| !rank).collect()
     }
 
     #[inline(always)]

@@ -3,6 +3,7 @@
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
+use super::append_row;
 use super::order::Order;
 use super::sample::Sample;
 use crate::Result;
@@ -88,18 +89,23 @@ pub(super) struct Router<'r, O: Order> {
 
 impl<O: Order> Router<'_, O> {
     pub fn route(&mut self, rows: &[u8]) -> Result<()> {
-        let (mut rows, mut keys, mut encoded) = (Decoder::new(rows), Vec::new(), [&[][..]; LANES]);
+        let (mut rows, mut keys, mut encoded) = (Decoder::new(rows), Vec::new(), [(&[][..], 0); LANES]);
         while !rows.is_empty() {
             keys.clear();
             while keys.len() < LANES && !rows.is_empty() {
                 let start = rows;
                 keys.push(O::read(&mut rows)?);
                 rows.skip()?;
-                encoded[keys.len() - 1] = rows.since(start);
+                encoded[keys.len() - 1] = (start.rest(), rows.since(start).len());
             }
-            for (range, row) in self.ranges_of(&keys).into_iter().zip(&encoded[..keys.len()]) {
+            // With their number known, the searches have no branches.
+            let ranges = if keys.len() == LANES { self.ranges_of(&keys[..LANES]) } else { self.ranges_of(&keys) };
+            for (range, &(rest, len)) in ranges.into_iter().zip(&encoded[..keys.len()]) {
                 self.counts[range] += 1;
-                self.writer.push_raw(range, &[row])?;
+                self.writer.push(range, |buffer| {
+                    append_row(buffer, rest, len);
+                    Ok(())
+                })?;
             }
         }
         Ok(())

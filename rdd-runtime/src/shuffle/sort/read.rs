@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use super::arrange::{BYTES_PER_KEY, arrange};
 use super::order::Order;
 use super::ranges::Ranges;
 use super::sample::{Sample, Sampler};
-use super::{Sorted, Visit};
+use super::{Sorted, Visit, append_row};
 use crate::error::unless_enough;
 use crate::schedule::Task;
 use crate::store::codec::Decoder;
@@ -82,8 +83,7 @@ impl<'r> Reader<'r> {
     /// Returns false, having passed on nothing, if the range does not fit.
     fn sort_in_memory<O: Order>(&mut self, range: Range<'_>, count: u64) -> Result<bool> {
         let limit = self.task.scratch.shares().table;
-        // The standard sort needs half as much again.
-        let mut size = (count as usize).saturating_mul(size_of::<(O::Key<'_>, u32, u32)>() * 3 / 2);
+        let mut size = (count as usize).saturating_mul(size_of::<O::Key<'_>>() + size_of::<u32>() + BYTES_PER_KEY);
         self.rows.clear();
         unless_enough(range.read(&mut self.window, &mut |rows| {
             size = size.saturating_add(rows.len());
@@ -98,23 +98,23 @@ impl<'r> Reader<'r> {
         }
 
         let mut rows = Decoder::new(&self.rows);
-        let mut entries = Vec::with_capacity(count as usize);
+        let (mut keys, mut offsets) = (Vec::with_capacity(count as usize), Vec::with_capacity(count as usize + 1));
+        offsets.push(0);
         while !rows.is_empty() {
-            let offset = |rows: Decoder<'_>| (self.rows.len() - rows.rest().len()) as u32;
-            let (start, key) = (offset(rows), O::read(&mut rows)?);
+            let key = O::read(&mut rows)?;
             rows.skip()?;
             size += O::heap_bytes(&key);
             if size > limit {
                 return Ok(false);
             }
-            entries.push((key, start, offset(rows)));
+            keys.push(key);
+            offsets.push((self.rows.len() - rows.rest().len()) as u32);
         }
         self.memory.reach(size);
-        entries.sort_by(|a, b| O::cmp(&a.0, &b.0));
-
         self.stretch.clear();
-        for (_, start, end) in entries {
-            self.stretch.extend_from_slice(&self.rows[start as usize..end as usize]);
+        for index in arrange::<O>(&keys) {
+            let (start, end) = (offsets[index], offsets[index + 1]);
+            append_row(&mut self.stretch, &self.rows[start as usize..], (end - start) as usize);
             if self.stretch.len() >= STRETCH_BYTES {
                 (self.visit)(&self.stretch)?;
                 self.stretch.clear();

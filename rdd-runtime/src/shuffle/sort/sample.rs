@@ -8,6 +8,8 @@ use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
+use foldhash::quality::FixedState;
+
 use crate::Result;
 use crate::cluster::Team;
 use crate::store::lock;
@@ -68,20 +70,22 @@ impl Sample {
 /// Offers one task's keys to a shared sample.
 pub(super) struct Sampler {
     sample: Arc<Sample>,
-    ticket: u64,
+    /// Starts far from that of any other stream.
+    position: u64,
 }
 
 impl Sampler {
     pub fn new(sample: Arc<Sample>, stream: usize) -> Self {
-        Self { sample, ticket: foldhash::quality::FixedState::default().hash_one(stream as u64) }
+        Self { sample, position: FixedState::default().hash_one(stream as u64) }
     }
 
     #[inline(always)]
     pub fn offer(&mut self, key: &[u8]) {
-        // Steps of the golden ratio spread the low tickets evenly over the rows.
-        self.ticket = self.ticket.wrapping_add(0x9E37_79B9_7F4A_7C15);
-        if self.ticket < self.sample.cutoff.load(Relaxed) {
-            self.sample.add(self.ticket, key);
+        // Tickets in even steps would pick only like keys from an input that has the same steps.
+        self.position = self.position.wrapping_add(1);
+        let ticket = FixedState::default().hash_one(self.position);
+        if ticket < self.sample.cutoff.load(Relaxed) {
+            self.sample.add(ticket, key);
         }
     }
 }
