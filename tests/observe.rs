@@ -109,7 +109,7 @@ fn the_report_of_a_spilling_job_shows_its_plan_and_its_spill() {
             "class=edge",
             "Spill files",
             "of a budget of 8.0 MiB",
-            "<td>1.6M<td>27.5 MiB",
+            "<td>1.6M<td>15.3 MiB",
         ],
     );
 }

@@ -293,3 +293,56 @@ fn r1_a_spilled_group_survives_inside_an_untagged_enum() -> Result<()> {
     assert!(values.into_iter().eq(0..300_000));
     Ok(())
 }
+
+#[test]
+fn top_by_key_keeps_the_earliest_among_equals() -> Result<()> {
+    let value = |n: u64| Rated { rating: n * 7 % 5, id: n };
+    for (partitions, n) in [1, 4].into_iter().flat_map(|partitions| [0, 1, 2, 9, 40].map(|n| (partitions, n))) {
+        let mut expected = Vec::from_iter((0..30).map(value));
+        expected.sort_by(|a, b| b.cmp(a));
+        let found = context(LARGE).range_with(partitions, 0..30).map(|n| ((), value(n))).top_by_key(n).first()?.1;
+        assert!(found.iter().map(|v| v.id).eq(expected.iter().take(n).map(|v| v.id)), "{n}: {found:?}");
+    }
+    Ok(())
+}
+
+/// Compared by its rating alone.
+#[derive(Debug, Eq, Serialize, Deserialize)]
+struct Rated {
+    id: u64,
+    rating: u64,
+}
+
+impl Ord for Rated {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        self.rating.cmp(&other.rating)
+    }
+}
+
+impl PartialOrd for Rated {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Rated {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+#[test]
+fn r1_numbers_of_any_size_and_any_text_survive() -> Result<()> {
+    let cx = context(LARGE);
+    let edges = [7, 31, 32, 63].into_iter().flat_map(|bit| [(1u64 << bit) - 1, 1 << bit, (1 << bit) + 1]);
+    let row = |n: u64| {
+        let signed = [n.cast_signed(), n.cast_signed().wrapping_neg()];
+        (n, signed, vec![1, n, 2], vec![None, Some(n)], serde_json::json!([n, "and", signed[0], signed[1]]))
+    };
+    let numbers = Vec::from_iter(edges.map(row));
+    assert_eq!(cx.parallelize(numbers.clone()).materialize()?.collect()?, numbers);
+    let texts =
+        Vec::from_iter((0..20).flat_map(|before| (0..20).map(move |after| format!("{:before$}é{:after$}", "", ""))));
+    assert_eq!(cx.parallelize(texts.clone()).materialize()?.collect()?, texts);
+    Ok(())
+}

@@ -118,8 +118,8 @@ fn metrics_describe_each_stage() -> Result<()> {
     assert_eq!(groups.count()?, 10);
     let [write, read] = &cx.metrics().stages[..] else { panic!("{:?}", cx.metrics()) };
     assert_eq!((write.operator, write.file, write.line, write.rows), ("group_by", file!(), line, 100_000));
-    assert_eq!((write.bytes_shuffled, write.task_times.len()), (100_000 * 18, 3));
-    assert!(write.bytes_spilled > 1_000_000 && write.peak_memory > 0);
+    assert_eq!((write.bytes_shuffled, write.task_times.len()), (100_000 * 10, 3));
+    assert!(write.bytes_spilled > 500_000 && write.peak_memory > 0);
     assert_eq!((read.operator, read.rows, read.bytes_shuffled), ("count", 10, 0));
     Ok(())
 }
@@ -181,5 +181,17 @@ fn the_results_of_partitions_are_merged_as_they_come() -> Result<()> {
     };
     let merges_before_each = cx.range_with(5, 0..5).map(|_| vec![merges.load(Relaxed)]).reduce(merge)?;
     assert_eq!(merges_before_each, [0, 0, 1, 2, 3]);
+    Ok(())
+}
+
+#[test]
+fn a_top_of_many_small_partitions_ranks_each_row_a_few_times() -> Result<()> {
+    let keys_made = AtomicU64::new(0);
+    let top = context(LARGE).range_with(1_000, 0..10_000).top_by(2_000, |n| {
+        keys_made.fetch_add(1, Relaxed);
+        n % 5
+    })?;
+    assert!(top.into_iter().eq((4..10_000).step_by(5)));
+    assert!(keys_made.into_inner() < 40_000);
     Ok(())
 }

@@ -39,7 +39,8 @@ fn check_plan<K: TestKey>(seed: u64, first_step: usize, memory: usize, fused: bo
     let mut random = StdRng::seed_from_u64(seed);
     let (threads, partitions) = (random.random_range(1..=8), random.random_range(1..=9));
     let cx = RddContext::builder().memory(memory).threads(threads).partitions(partitions).build()?;
-    let len = if memory == TINY { 45_000 } else { [0, 1, 30, 2_000, 20_000][random.random_range(0..5)] };
+    let processes = std::env::var("RDD_SIZE").map_or(1, |size| size.parse().unwrap());
+    let len = if memory == TINY { 60_000 * processes } else { [0, 1, 30, 2_000, 20_000][random.random_range(0..5)] };
 
     let mut state = State::<K>::source(&cx, &mut random, len);
     // The input is stored first, so at the tiny budget all that the steps store must go to disk.
@@ -58,9 +59,9 @@ fn check_plan<K: TestKey>(seed: u64, first_step: usize, memory: usize, fused: bo
     assert!(agrees, "{plan}");
     check_an_action(&rdd, &rows, random.random_range(0..8), fused, &plan)?;
 
-    // On a cluster, a process may have had none of the rows.
-    let must_spill = memory == TINY && std::env::var_os("RDD_LEADER").is_none();
-    assert!(!must_spill || cx.metrics().bytes_spilled > 0, "{plan} did not spill");
+    let spilled_here = cx.metrics().bytes_spilled;
+    let spilled = cx.generate(processes as usize, |_| [spilled_here]).sum()?;
+    assert!(memory != TINY || spilled > 0, "{plan} did not spill");
     drop(rdd);
     assert_nothing_left(&cx);
     Ok(rows)

@@ -5,6 +5,9 @@ use rdd_runtime::prelude::*;
 use super::{expect, scattered, sum_below};
 use crate::Result;
 
+/// What a small `u64` takes when it is stored.
+const NUMBER_BYTES: u64 = 5;
+
 /// How many rows of this size make ten times the budget.
 fn rows(cx: &RddContext, row_bytes: u64) -> u64 {
     10 * cx.memory() as u64 / row_bytes
@@ -24,7 +27,7 @@ pub fn aggregate(cx: &RddContext) -> Result {
 }
 
 pub fn sorted_groups(cx: &RddContext) -> Result {
-    let rows = rows(cx, 8);
+    let rows = rows(cx, NUMBER_BYTES);
     // Half of all rows have one key.
     let key = |n: &u64| if n.is_multiple_of(2) { 0 } else { n % 10_000 };
     let groups = pipeline!(cx.range(0..rows).map(|n| scattered(n, rows)).key_by(key).group_by_key_sorted_by(|n| *n));
@@ -35,14 +38,14 @@ pub fn sorted_groups(cx: &RddContext) -> Result {
 }
 
 pub fn sets(cx: &RddContext) -> Result {
-    let rows = rows(cx, 8);
+    let rows = rows(cx, NUMBER_BYTES);
     let (all, upper) = (cx.range(0..rows), cx.range(rows / 2..rows + rows / 2));
     expect("subtract", all.subtract(&upper).sum()?, sum_below(rows / 2))?;
     expect("intersection", all.intersection(&upper).sum()?, sum_below(rows) - sum_below(rows / 2))
 }
 
 pub fn cartesian(cx: &RddContext) -> Result {
-    let rows = rows(cx, 8);
+    let rows = rows(cx, NUMBER_BYTES);
     let (many, few) = (cx.range(0..rows), cx.range(1..4));
     expect("many by few", pipeline!(many.cartesian(&few).map(|(a, b)| a * b).sum())?, 6 * sum_below(rows))?;
     expect("few by many", pipeline!(few.cartesian(&many).map(|(a, b)| a * b).sum())?, 6 * sum_below(rows))

@@ -134,8 +134,28 @@ impl<'b> Decoder<'b> {
         if tag == tag::NAME {
             return names::name(u16::from_le_bytes(self.array()?)).ok_or_else(damaged);
         }
-        simdutf8::basic::from_utf8(self.text(tag)?).map_err(|_| damaged())
+        as_text(self.text(tag)?)
     }
+}
+
+/// The full check is slow to start. On rows of a hundred bytes, it took a fourteenth of a sort.
+#[inline(always)]
+#[expect(unsafe_code, reason = "measured, as above")]
+fn as_text(bytes: &[u8]) -> Result<&str> {
+    // `is_ascii` alone would take the last few dozen bytes one by one.
+    let is_ascii = match bytes.last_chunk::<8>() {
+        Some(last) => {
+            let all =
+                bytes.as_chunks().0.iter().fold(u64::from_ne_bytes(*last), |all, word| all | u64::from_ne_bytes(*word));
+            all.to_ne_bytes().is_ascii()
+        }
+        None => bytes.is_ascii(),
+    };
+    if is_ascii {
+        // SAFETY: no byte has its high bit set, and ASCII is UTF-8.
+        return Ok(unsafe { str::from_utf8_unchecked(bytes) });
+    }
+    simdutf8::basic::from_utf8(bytes).map_err(|_| damaged())
 }
 
 /// One value whose tag is known.
@@ -203,8 +223,14 @@ impl<'b> de::Deserializer<'b> for Value<'_, 'b> {
         tag::I16 => visitor.visit_i16(i16::from_le_bytes(value.input.array()?)), [deserialize_i16()];
         tag::U32 => visitor.visit_u32(u32::from_le_bytes(value.input.array()?)), [deserialize_u32()];
         tag::I32 => visitor.visit_i32(i32::from_le_bytes(value.input.array()?)), [deserialize_i32()];
-        tag::U64 => visitor.visit_u64(u64::from_le_bytes(value.input.array()?)), [deserialize_u64()];
-        tag::I64 => visitor.visit_i64(i64::from_le_bytes(value.input.array()?)), [deserialize_i64()];
+        tag::U64 | tag::SMALL_U64 => visitor.visit_u64(match value.tag {
+            tag::U64 => u64::from_le_bytes(value.input.array()?),
+            _ => u32::from_le_bytes(value.input.array()?).into(),
+        }), [deserialize_u64()];
+        tag::I64 | tag::SMALL_I64 => visitor.visit_i64(match value.tag {
+            tag::I64 => i64::from_le_bytes(value.input.array()?),
+            _ => i32::from_le_bytes(value.input.array()?).into(),
+        }), [deserialize_i64()];
         tag::U128 => visitor.visit_u128(u128::from_le_bytes(value.input.array()?)), [deserialize_u128()];
         tag::I128 => visitor.visit_i128(i128::from_le_bytes(value.input.array()?)), [deserialize_i128()];
         tag::F32 => visitor.visit_f32(f32::from_le_bytes(value.input.array()?)), [deserialize_f32()];
@@ -316,5 +342,20 @@ impl<'b> de::MapAccess<'b> for Variant<'_, 'b> {
     #[inline]
     fn next_value_seed<S: DeserializeSeed<'b>>(&mut self, seed: S) -> Result<S::Value> {
         seed.deserialize(self.input.value()?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::as_text;
+
+    #[test]
+    fn a_stray_byte_is_found_at_any_place() {
+        for (len, place) in (1..40).flat_map(|len| (0..len).map(move |place| (len, place))) {
+            let mut bytes = vec![b'a'; len];
+            assert!(as_text(&bytes).is_ok());
+            bytes[place] = 0x80;
+            assert!(as_text(&bytes).is_err(), "at {place} of {len}");
+        }
     }
 }

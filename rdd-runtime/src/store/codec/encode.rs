@@ -95,10 +95,26 @@ impl<'b> ser::Serializer for Encoder<'b> {
     type SerializeStructVariant = Entries<'b>;
 
     numbers! {
-        serialize_u8(u8) => U8, serialize_u16(u16) => U16, serialize_u32(u32) => U32, serialize_u64(u64) => U64,
-        serialize_i8(i8) => I8, serialize_i16(i16) => I16, serialize_i32(i32) => I32, serialize_i64(i64) => I64,
+        serialize_u8(u8) => U8, serialize_u16(u16) => U16, serialize_u32(u32) => U32,
+        serialize_i8(i8) => I8, serialize_i16(i16) => I16, serialize_i32(i32) => I32,
         serialize_u128(u128) => U128, serialize_i128(i128) => I128,
         serialize_f32(f32) => F32, serialize_f64(f64) => F64,
+    }
+
+    #[inline(always)]
+    fn serialize_u64(self, value: u64) -> Result<()> {
+        match u32::try_from(value) {
+            Ok(small) if self.run.is_none() => self.number(tag::SMALL_U64, small.to_le_bytes()),
+            _ => self.number(tag::U64, value.to_le_bytes()),
+        }
+    }
+
+    #[inline(always)]
+    fn serialize_i64(self, value: i64) -> Result<()> {
+        match i32::try_from(value) {
+            Ok(small) if self.run.is_none() => self.number(tag::SMALL_I64, small.to_le_bytes()),
+            _ => self.number(tag::I64, value.to_le_bytes()),
+        }
     }
 
     #[inline]

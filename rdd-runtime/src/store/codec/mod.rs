@@ -1,6 +1,6 @@
 //! Rows as bytes: a self-describing format over serde's whole data model.
 //!
-//! Each value starts with a [tag](tag). Numbers have a fixed width and strings are copied as they
+//! Each value starts with a [tag](tag). The tag fixes a number's width, and strings are copied as they
 //! are, so both cost little more than a copy. Since the tags say what follows, a value can be
 //! skipped without knowing its type, and `flatten`, `untagged` and their kin work.
 //!
