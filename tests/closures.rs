@@ -257,3 +257,12 @@ fn a_closure_at_the_end_of_a_block_knows_its_parameters_type() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+#[expect(unused_parens, clippy::double_parens, reason = "the case under test")]
+fn a_closure_in_parentheses_is_the_same_closure() -> Result<()> {
+    let words = cx().parallelize(["a b".to_owned(), "cc".to_owned()]);
+    both_ways!([3, 2], words.map((|word| word.len())).collect());
+    assert_eq!(pipeline!(words.flat_map((|line| line.split(' '))).collect())?, ["a", "b", "cc"]);
+    Ok(())
+}

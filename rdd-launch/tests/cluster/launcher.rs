@@ -55,14 +55,36 @@ fn no_process_outlives_the_launcher() {
 
 #[test]
 fn a_program_under_a_wrapper_script_ends_with_the_launcher() {
-    let folder = tempfile::tempdir().unwrap();
-    let (path, script) = (folder.path().join("id"), "sleep 600 & echo $! >\"$0\"; wait");
-    let mut launcher = Command::new(env!("CARGO_BIN_EXE_rdd-launch"));
-    let mut launcher = launcher.args(["-n", "1", "--", "sh", "-c", script]).arg(&path).spawn().unwrap();
-    let id = || read_to_string(&path).ok()?.strip_suffix('\n')?.parse::<u32>().ok();
-    wait_until(|| id().is_some());
-    launcher.kill().and_then(|()| launcher.wait()).unwrap();
-    wait_until(|| !is_running(id().unwrap()));
+    // `timeout` makes a process group of its own.
+    for wrapper in [&[][..], if cfg!(target_os = "linux") { &["timeout", "600"] } else { &[] }] {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, script) = (folder.path().join("id"), "sleep 600 & echo $! >\"$0\"; wait");
+        let mut launcher = Command::new(env!("CARGO_BIN_EXE_rdd-launch"));
+        launcher.args(["-n", "1", "--"]).args(wrapper).args(["sh", "-c", script]).arg(&path);
+        let mut launcher = launcher.spawn().unwrap();
+        let id = || read_to_string(&path).ok()?.strip_suffix('\n')?.parse::<u32>().ok();
+        wait_until(|| id().is_some());
+        launcher.kill().and_then(|()| launcher.wait()).unwrap();
+        wait_until(|| !is_running(id().unwrap()));
+    }
+}
+
+#[test]
+fn two_commands_of_one_launch_do_not_share_checkpoints() {
+    let cluster = cluster(|cx, folder| {
+        let end = std::env::args().next_back().unwrap().parse().unwrap();
+        assert_eq!(cx.range(0..end).checkpoint(folder.join("saved")).count()?, end);
+        Ok(())
+    });
+    // To the test harness, the number is one more filter.
+    for end in ["10", "20"] {
+        let start = |rank| cluster.process(rank).env("RDD_LAUNCH", "one").arg(end).spawn().unwrap();
+        for process in Vec::from_iter((0..SIZE).map(start)) {
+            let output = process.wait_with_output().unwrap();
+            assert!(output.status.success(), "{}", text(&output.stderr));
+        }
+    }
+    assert_eq!(cluster.path("saved/one").read_dir().unwrap().count(), 2);
 }
 
 #[test]
