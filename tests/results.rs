@@ -346,3 +346,26 @@ fn r1_numbers_of_any_size_and_any_text_survive() -> Result<()> {
     assert_eq!(cx.parallelize(texts.clone()).materialize()?.collect()?, texts);
     Ok(())
 }
+
+#[test]
+fn r1_a_map_may_have_keys_of_any_type() -> Result<()> {
+    #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+    enum Colour {
+        Red,
+        Grey(u8),
+    }
+    #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+    struct Wrapped<T>(T);
+
+    fn check<K: Data + Ord + Clone + Sync + std::fmt::Debug>(keys: [K; 2]) -> Result<()> {
+        let map = BTreeMap::from_iter(keys.into_iter().zip([1, 2]));
+        assert_eq!(context(LARGE).parallelize([map.clone()]).materialize()?.first()?, map);
+        Ok(())
+    }
+    check([Colour::Red, Colour::Grey(3)])?;
+    check([Wrapped(Colour::Red), Wrapped(Colour::Grey(3))])?;
+    check([Wrapped("é".to_owned()), Wrapped("long".repeat(100))])?;
+    check([None, Some("a".to_owned())])?;
+    check([IpAddr::from([10, 0, 0, 1]), IpAddr::from([1; 16])])?;
+    check(['a', 'é'])
+}

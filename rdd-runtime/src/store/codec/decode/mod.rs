@@ -1,0 +1,185 @@
+//! Reading and skipping values.
+
+mod visit;
+
+use serde::Deserialize;
+
+use self::visit::{Elements, Value};
+use super::{Error, Result, names, tag};
+
+/// A cursor over encoded values.
+#[derive(Clone, Copy)]
+pub(crate) struct Decoder<'b>(&'b [u8]);
+
+#[cold]
+fn damaged() -> Error {
+    Error::new("an encoded block is damaged")
+}
+
+impl<'b> Decoder<'b> {
+    #[inline(always)]
+    pub fn new(bytes: &'b [u8]) -> Self {
+        Self(bytes)
+    }
+
+    /// The bytes that are still unread.
+    #[inline(always)]
+    pub fn rest(&self) -> &'b [u8] {
+        self.0
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The bytes read since this cursor was `earlier`.
+    #[inline(always)]
+    pub fn since(&self, earlier: Self) -> &'b [u8] {
+        &earlier.0[..earlier.0.len() - self.0.len()]
+    }
+
+    /// Decodes the next value.
+    #[inline(always)]
+    pub fn read<T: Deserialize<'b>>(&mut self) -> crate::Result<T> {
+        Ok(T::deserialize(self.value()?)?)
+    }
+
+    /// The text of the next value, which must be a string, without checking it for UTF-8 again.
+    #[inline(always)]
+    pub fn read_text(&mut self) -> crate::Result<&'b [u8]> {
+        let [tag] = self.array()?;
+        Ok(self.text(tag)?)
+    }
+
+    /// Passes over the next value and returns its encoded form.
+    #[inline(always)]
+    pub fn skip(&mut self) -> crate::Result<&'b [u8]> {
+        let start = *self;
+        self.skip_value()?;
+        Ok(self.since(start))
+    }
+
+    #[inline(always)]
+    fn skip_value(&mut self) -> Result<()> {
+        let [tag] = self.array()?;
+        match tag::width(tag) {
+            Some(width) => _ = self.take(width)?,
+            None if tag <= tag::BYTES => _ = self.text(tag)?,
+            None => match *self.0 {
+                [size, ..] if tag >= tag::TUPLE && size != tag::LARGE => _ = self.take(1 + usize::from(size))?,
+                // By value, so that the caller's cursor can stay in registers.
+                _ => *self = self.after_compound(tag)?,
+            },
+        }
+        Ok(())
+    }
+
+    fn after_compound(mut self, tag: u8) -> Result<Self> {
+        let values = match tag {
+            tag::SOME => 1,
+            tag::VARIANT => 2,
+            tag::TUPLE | tag::SEQ => {
+                let Elements { left, run_tag, run_left, .. } = Elements::start(&mut self, tag)?;
+                self.take(run_left * tag::width(run_tag).ok_or_else(damaged)?)?;
+                left - run_left
+            }
+            tag::MAP => {
+                let [_size] = self.array()?;
+                while !self.take_end() {
+                    self.skip_value()?;
+                }
+                0
+            }
+            _ => return Err(damaged()),
+        };
+        (0..values).try_for_each(|_| self.skip_value())?;
+        Ok(self)
+    }
+
+    /// Lends `read` a copy of the cursor, so that this one can stay in registers whatever that calls.
+    #[inline(always)]
+    fn on_copy<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let mut copy = *self;
+        let value = read(&mut copy);
+        *self = copy;
+        value
+    }
+
+    #[inline(always)]
+    fn value(&mut self) -> Result<Value<'_, 'b>> {
+        let [tag] = self.array()?;
+        Ok(Value { input: self, tag })
+    }
+
+    #[inline(always)]
+    fn take(&mut self, len: usize) -> Result<&'b [u8]> {
+        self.0.split_off(..len).ok_or_else(damaged)
+    }
+
+    #[inline(always)]
+    fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
+        let (array, rest) = self.0.split_first_chunk().ok_or_else(damaged)?;
+        self.0 = rest;
+        Ok(*array)
+    }
+
+    #[inline(always)]
+    fn length(&mut self) -> Result<usize> {
+        Ok(u32::from_le_bytes(self.array()?) as usize)
+    }
+
+    #[inline(always)]
+    fn take_end(&mut self) -> bool {
+        self.0.strip_prefix(&[tag::END]).map(|rest| self.0 = rest).is_some()
+    }
+
+    #[inline(always)]
+    fn text(&mut self, tag: u8) -> Result<&'b [u8]> {
+        let len = if tag == tag::SHORT_STR { self.array::<1>()?[0].into() } else { self.length()? };
+        self.take(len)
+    }
+
+    #[inline(always)]
+    fn str(&mut self, tag: u8) -> Result<&'b str> {
+        if tag == tag::NAME {
+            return names::name(u16::from_le_bytes(self.array()?)).ok_or_else(damaged);
+        }
+        as_text(self.text(tag)?)
+    }
+}
+
+/// The full check is slow to start. On rows of a hundred bytes, it took a fourteenth of a sort.
+#[inline(always)]
+#[expect(unsafe_code, reason = "measured, as above")]
+fn as_text(bytes: &[u8]) -> Result<&str> {
+    // `is_ascii` alone would take the last few dozen bytes one by one.
+    let is_ascii = match bytes.last_chunk::<8>() {
+        Some(last) => {
+            let all =
+                bytes.as_chunks().0.iter().fold(u64::from_ne_bytes(*last), |all, word| all | u64::from_ne_bytes(*word));
+            all.to_ne_bytes().is_ascii()
+        }
+        None => bytes.is_ascii(),
+    };
+    if is_ascii {
+        // SAFETY: no byte has its high bit set, and ASCII is UTF-8.
+        return Ok(unsafe { str::from_utf8_unchecked(bytes) });
+    }
+    simdutf8::basic::from_utf8(bytes).map_err(|_| damaged())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::as_text;
+
+    #[test]
+    fn a_stray_byte_is_found_at_any_place() {
+        for (len, place) in (1..40).flat_map(|len| (0..len).map(move |place| (len, place))) {
+            let mut bytes = vec![b'a'; len];
+            assert!(as_text(&bytes).is_ok());
+            bytes[place] = 0x80;
+            assert!(as_text(&bytes).is_err(), "at {place} of {len}");
+        }
+    }
+}
