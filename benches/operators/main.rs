@@ -36,6 +36,8 @@ impl<R: Kind> Bench<'_, R> {
             for (best, form) in best.iter_mut().zip(forms) {
                 let started = Instant::now();
                 form();
+                // glibc tidies up after many small frees at the next large request, which the next form would pay for.
+                std::hint::black_box(Vec::<u8>::with_capacity(4096));
                 *best = started.elapsed().min(*best);
             }
         }
