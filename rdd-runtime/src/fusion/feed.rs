@@ -146,8 +146,7 @@ impl<T, S> Loop<'_, T, S> {
         merge: impl Fn(P, P) -> P + Sync,
         end: impl FnOnce(P) -> Result<R>,
     ) -> Result<R> {
-        let merge = &merge;
-        let add = |all: &mut Option<P>, later| *all = all.take().into_iter().chain([later]).reduce(merge);
+        let add = |all: &mut Option<P>, later| *all = all.take().into_iter().chain([later]).reduce(&merge);
         self.action_into(None, start, finish, add, |all| end(all.expect("a stage has a partition")))
     }
 

@@ -85,7 +85,7 @@ impl Order for Text {
             false => &shared[..shared.iter().zip(text).take_while(|(a, b)| a == b).count()],
         });
         let skipped = shared.unwrap_or_default().len();
-        keys.iter().map(|&(start, text)| if skipped < 3 { start } else { head(&text[skipped..]) }).collect()
+        keys.iter().map(|(_, text)| head(&text[skipped..])).collect()
     }
 
     fn heap_bytes(_: &Self::Key<'_>) -> usize {

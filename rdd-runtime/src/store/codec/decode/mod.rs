@@ -145,33 +145,17 @@ impl<'b> Decoder<'b> {
         if tag == tag::NAME {
             return names::name(u16::from_le_bytes(self.array()?)).ok_or_else(damaged);
         }
-        as_text(self.text(tag)?)
+        simdutf8::basic::from_utf8(self.text(tag)?).map_err(|_| damaged())
     }
-}
-
-/// The full check is slow to start. On rows of a hundred bytes, it took a fourteenth of a sort.
-#[inline(always)]
-#[expect(unsafe_code, reason = "measured, as above")]
-fn as_text(bytes: &[u8]) -> Result<&str> {
-    // `is_ascii` alone would take the last few dozen bytes one by one.
-    let is_ascii = match bytes.last_chunk::<8>() {
-        Some(last) => {
-            let all =
-                bytes.as_chunks().0.iter().fold(u64::from_ne_bytes(*last), |all, word| all | u64::from_ne_bytes(*word));
-            all.to_ne_bytes().is_ascii()
-        }
-        None => bytes.is_ascii(),
-    };
-    if is_ascii {
-        // SAFETY: no byte has its high bit set, and ASCII is UTF-8.
-        return Ok(unsafe { str::from_utf8_unchecked(bytes) });
-    }
-    simdutf8::basic::from_utf8(bytes).map_err(|_| damaged())
 }
 
 #[cfg(test)]
 mod tests {
-    use super::as_text;
+    use super::{Decoder, tag};
+
+    fn as_text(bytes: &[u8]) -> crate::Result<String> {
+        Decoder::new(&[&[tag::SHORT_STR, bytes.len() as u8], bytes].concat()).read()
+    }
 
     #[test]
     fn a_stray_byte_is_found_at_any_place() {
