@@ -8,7 +8,8 @@ use crate::operators::{Form, Input, Keys, Kind, Takes, Twin};
 use crate::parse::{Call, Chain};
 use crate::plan::{End, Loop, Part};
 use crate::shape::shape_of;
-use crate::step::{self, Outside, Step, generated, local};
+use crate::spans::{self, generated, local, located};
+use crate::step::{Outside, Step};
 
 pub fn expand(chain: &Chain, parts: Vec<Part>) -> TokenStream {
     let (runtime, root) = (&chain.runtime, &chain.root);
@@ -68,7 +69,7 @@ fn expand_loop(private: &TokenStream, fused: &Loop) -> TokenStream {
         }
     };
     let (moves, row) = (moves.then(|| quote!(move)), local("row", first));
-    let alias = step::private(first);
+    let alias = spans::private(first);
     let body = quote_spanned! {generated(first)=>
         #moves |#args, #reader, #out| {
             use #private as #alias;
@@ -98,10 +99,10 @@ fn expand_loop(private: &TokenStream, fused: &Loop) -> TokenStream {
 fn push(end: Option<&Step>, span: Span, outside: &mut Outside) -> TokenStream {
     let [row, key, value, out, reader, guard] =
         ["row", "key", "value", "out", "reader", "guard"].map(|name| local(name, span));
-    let private = step::private(span);
+    let private = spans::private(span);
     let shape = |part: &Ident, depth| shape_of(&private, part, depth, span);
     let push = |shape: TokenStream, row: TokenStream| {
-        let (shape, row) = (step::located(&shape, span), step::located(&row, span));
+        let (shape, row) = (located(&shape, span), located(&row, span));
         quote_spanned!(span=> #out.push(#shape, #row)?;)
     };
     let pair = |shapes: [TokenStream; 2], row: TokenStream| push(quote!((#(#shapes),*)), row);
@@ -124,7 +125,8 @@ fn push(end: Option<&Step>, span: Span, outside: &mut Outside) -> TokenStream {
                 Takes::KeyAndRow => pair([key_shape, row_shape], quote!((#key, #row))),
                 _ => pair([key_shape, quote!(#private::Shown(#row_shape))], quote!((#key, &#row))),
             };
-            quote!(let #guard = #reader.task.guard(&#site); #applied #guard.done(); #push)
+            let keyed = applied.then(quote!(#guard.done(); #push));
+            quote!(let #guard = #reader.task.guard(&#site); #keyed)
         }
     };
     quote!(#split #push)

@@ -7,10 +7,13 @@
 mod check;
 mod closure;
 mod expand;
+mod inline;
+mod lenders;
 mod operators;
 mod parse;
 mod plan;
 mod shape;
+mod spans;
 mod step;
 
 use proc_macro::TokenStream;

@@ -5,25 +5,12 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Expr, ExprClosure};
 
-use crate::closure::{bound_names, can_inline, free_names};
+use crate::closure::can_inline;
+use crate::inline::{Applied, Inlined};
+use crate::lenders::{Names, lenders};
 use crate::operators::{Form, Input, Kind, Operator};
 use crate::parse::Call;
-
-/// A variable of the loop, which no closure can see. Errors about it point at `span`.
-pub fn local(name: &str, span: Span) -> Ident {
-    Ident::new(name, generated(span))
-}
-
-/// The span for code of the loop that errors should show at `span`. An expression whose ends have
-/// different hygiene would be shown as the whole macro call.
-pub fn generated(span: Span) -> Span {
-    Span::mixed_site().located_at(span)
-}
-
-/// The runtime's hidden module, as the body of a loop imports it.
-pub fn private(span: Span) -> Ident {
-    local("__rdd", span)
-}
+use crate::spans::{generated, local, private};
 
 /// What the operators of a loop need outside of its body.
 #[derive(Default)]
@@ -118,12 +105,14 @@ impl Step<'_> {
             _ => Vec::new(),
         };
         let init = (name == "map_init").then(|| self.function(args[0], outside));
-        let applied =
-            (!inputs.is_empty()).then(|| self.apply(args[usize::from(init.is_some())], &inputs, &made, outside));
+        let applied = match inputs[..] {
+            [] => Applied::default(),
+            _ => self.apply(args[usize::from(init.is_some())], &inputs, &made, outside),
+        };
         let made_at =
             local("made", if inputs.is_empty() { span } else { result_span(args[usize::from(init.is_some())]) });
         let tried = (name != self.operator.name).then(|| {
-            let private = self::private(made_at.span());
+            let private = crate::spans::private(made_at.span());
             quote_spanned!(made_at.span()=> let #made = #private::attempt(#made_at)?;)
         });
 
@@ -159,8 +148,8 @@ impl Step<'_> {
             "key_by" => quote!((#made, #row)),
             "inspect" => quote_spanned!(span=> { let () = #made_at; #row }),
             "zip_with_unique_id" => quote!((#row, #state())),
-            "keys" => quote!({ let _ = &#value; #key }),
-            "values" => quote!({ let _ = &#key; #value }),
+            "keys" => quote!({ let _dropped = #value; #key }),
+            "values" => quote!({ let _dropped = #key; #value }),
             "map_values" | "map_values_with_key" => quote!((#key, #made)),
             "filter" => keep(quote!(#made_at), quote!(#row)),
             "sample" => keep(quote!(#state.copies() > 0), quote!(#row)),
@@ -171,70 +160,49 @@ impl Step<'_> {
         };
 
         let split = (self.operator.input == Input::Pairs).then(|| self.split_pair());
-        let head = quote!(#split let #guard = #reader.task.guard(&#site); #applied #tried);
+        let head = quote!(#split let #guard = #reader.task.guard(&#site););
         let Kind::RowWise(form, _) = self.operator.kind else { unreachable!("only row-wise operators are steps") };
         let rekey = (name == "flat_map_values")
             .then(|| quote_spanned!(span=> let #row = (::core::clone::Clone::clone(&#key), #row);));
         // Short expansions never pause, so a deep nest of them could run on for very long.
         let pause = (self.expansions_above >= 2).then(|| quote!(#out.pause()?;));
-        let (private, at) = (self::private(made_at.span()), made_at.span());
-        Box::new(move |below| match form {
-            Form::Map => quote!(#head let #row = #result; #guard.done(); #below),
-            Form::Keep => {
-                let kept = quote_spanned!(at=> #private::kept(#result));
-                quote!(#head let #made = #kept; #guard.done(); if let #some(#row) = #made { #below })
-            }
-            // The iterator may run the closure's code late, so the guard stays until it ends.
-            Form::Each => {
-                let rows = quote_spanned!(at=> #private::numbered(#result));
-                quote!(#head #pause for (#index, #row) in #rows { #rekey #below #out.expanded(#index)?; } #guard.done();)
-            }
+        let (private, at) = (crate::spans::private(made_at.span()), made_at.span());
+        Box::new(move |below| {
+            let rest = match form {
+                Form::Map => quote!(let #row = #result; #guard.done(); #below),
+                Form::Keep => {
+                    let kept = quote_spanned!(at=> #private::kept(#result));
+                    quote!(let #made = #kept; #guard.done(); if let #some(#row) = #made { #below })
+                }
+                // The iterator may run the closure's code late, so the guard stays until it ends.
+                Form::Each => {
+                    let rows = quote_spanned!(at=> #private::numbered(#result));
+                    quote!(#pause for (#index, #row) in #rows { #rekey #below #out.expanded(#index)?; } #guard.done();)
+                }
+            };
+            let rest = applied.then(quote!(#tried #rest));
+            quote!(#head #rest)
         })
     }
 
-    /// Statements that call `function` with `inputs`, and bind what it returns to `result`.
-    pub fn apply(&self, function: &Expr, inputs: &[TokenStream], result: &Ident, outside: &mut Outside) -> TokenStream {
+    /// Calls `function` with `inputs`, and binds what it returns to `result`.
+    pub fn apply(&self, function: &Expr, inputs: &[TokenStream], result: &Ident, outside: &mut Outside) -> Applied {
         match function {
             Expr::Closure(closure) if can_inline(closure) => {
                 outside.moves |= closure.capture.is_some();
-                self.inline(closure, inputs, result, outside)
+                let later = self.later.iter().flat_map(|call| call.args()).collect();
+                // These get a `bool`, `()` or a number, which borrows nothing.
+                let only_looks = matches!(self.operator.name, "filter" | "inspect" | "sample_by_key");
+                let lending = if only_looks { Names::new() } else { lenders(closure) };
+                Inlined { closure, inputs, result, lending, index: self.index, later }.write(&mut outside.setup)
             }
             _ => {
                 let (private, span) = (private(function.span()), generated(function.span()));
                 let (call, function) =
                     (Ident::new(["call", "call2"][inputs.len() - 1], span), self.function(function, outside));
-                quote_spanned!(span=> let #result = #private::#call(#(#inputs,)* #function);)
+                Applied::plain(quote_spanned!(span=> let #result = #private::#call(#(#inputs,)* #function);))
             }
         }
-    }
-
-    /// The parameters stay in scope for the operators below, so that their rows may borrow from them.
-    fn inline(
-        &self,
-        closure: &ExprClosure,
-        inputs: &[TokenStream],
-        result: &Ident,
-        outside: &mut Outside,
-    ) -> TokenStream {
-        let (patterns, body) = (closure.inputs.iter(), &closure.body);
-        let inputs: Vec<TokenStream> =
-            inputs.iter().zip(&closure.inputs).map(|(input, at)| located(input, at.span())).collect();
-        // The braces end the body's temporaries, as the closure's would.
-        let value = quote_spanned!(Span::mixed_site()=> { #body });
-        let bound = bound_names(closure);
-        let mut later = self.later.iter().flat_map(|call| call.args()).map(free_names);
-        if later.all(|names| names.is_disjoint(&bound)) {
-            return quote!(#(let #patterns = #inputs;)* let #result = #value;);
-        }
-        // A later closure means something else by one of these names. Hygiene keeps the two apart.
-        let name = format_ident!("operator{}", self.index, span = Span::mixed_site());
-        let slots: Vec<Ident> = (0..inputs.len()).map(|index| format_ident!("__input{index}")).collect();
-        outside.setup.push(quote! {
-            macro_rules! #name {
-                ($__result:ident #(, $#slots:expr)*) => { #(let #patterns = $#slots;)* let $__result = #value; };
-            }
-        });
-        quote!(#name!(#result #(, #inputs)*);)
     }
 
     /// An expression for `function` that is cheap enough to be evaluated for each row.
@@ -276,13 +244,4 @@ fn result_span(function: &Expr) -> Span {
         },
         _ => function.span(),
     }
-}
-
-/// `tokens`, shown at `span` in errors.
-pub fn located(tokens: &TokenStream, span: Span) -> TokenStream {
-    let moved = tokens.clone().into_iter().map(|mut token| {
-        token.set_span(generated(span));
-        token
-    });
-    moved.collect()
 }

@@ -61,6 +61,7 @@ pub mod __private {
     pub use rdd_macros::expand_pipeline;
 
     pub use crate::error::Site;
+    pub use crate::fusion::drops::{Inert, Resource, Resume, Turn, in_order, type_of};
     pub use crate::fusion::shape::{Own, Shown, shape_of};
     pub use crate::fusion::{KeySampler, Sampling, Steps, attempt, call, call2, kept, numbered};
     pub use crate::plan::Partitioning;

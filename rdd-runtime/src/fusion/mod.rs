@@ -13,6 +13,7 @@
 
 mod batcher;
 mod closures;
+pub mod drops;
 mod feed;
 mod out;
 mod random;

@@ -246,7 +246,10 @@ impl<'a, K: 'a, V: 'a> Rdd<'a, (K, V)> {
     /// ```
     #[track_caller]
     pub fn keys(&self) -> Rdd<'a, K> {
-        self.step("keys", Lost, |(key, _), out| out.push(Own, key))
+        self.step("keys", Lost, |(key, value), out| {
+            drop(value);
+            out.push(Own, key)
+        })
     }
 
     /// The value of each pair.
@@ -260,7 +263,10 @@ impl<'a, K: 'a, V: 'a> Rdd<'a, (K, V)> {
     /// ```
     #[track_caller]
     pub fn values(&self) -> Rdd<'a, V> {
-        self.step("values", Lost, |(_, value), out| out.push(Own, value))
+        self.step("values", Lost, |(key, value), out| {
+            drop(key);
+            out.push(Own, value)
+        })
     }
 
     /// Turns each value into another. Unlike [`map`](Self::map), this remembers the partitioner.

@@ -19,6 +19,8 @@ macro_rules! both_ways {
     };
 }
 
+mod drops;
+
 #[test]
 fn a_parameter_does_not_shadow_the_callers_name_below_it() -> Result<()> {
     let (cx, n) = (cx(), 100);
@@ -26,6 +28,35 @@ fn a_parameter_does_not_shadow_the_callers_name_below_it() -> Result<()> {
     both_ways!(["1 100"], cx.range(0..1).map(|n| n + 1).map(|x| format!("{x} {n}")).collect());
     both_ways!([101, 100], cx.range(0..2).map(|n| (n, 100)).map(|(n, m)| n + m).sort_by(|x| n + 1 - x).collect());
     both_ways!([101], cx.range(0..3).filter(|n| *n == 1).flat_map(|x| [x + n]).map(|n| n).collect());
+    Ok(())
+}
+
+#[test]
+fn a_format_strings_width_is_the_callers_variable() -> Result<()> {
+    let (cx, n) = (cx(), 4);
+    both_ways!(["0001"], cx.parallelize([0usize]).map(|n| n + 1).map(|id| format!("{id:0n$}")).collect());
+    both_ways!(["0001"], cx.parallelize([1usize]).map(|n| n.pow(2)).map(|id| format!("{id:0n$}")).collect());
+    both_ways!(["4"], cx.parallelize([1usize]).map(|n| n.pow(2)).map(|_| format!("{\u{6e}}")).collect());
+    Ok(())
+}
+
+#[test]
+fn a_loop_inside_a_closure_may_be_left() -> Result<()> {
+    let lines = cx().parallelize(["a b".to_owned()]);
+    let last = pipeline!(
+        lines
+            .map(|line| 'found: {
+                for word in line.split(' ') {
+                    if word == "a" {
+                        continue;
+                    }
+                    break 'found word;
+                }
+                ""
+            })
+            .collect()
+    )?;
+    assert_eq!(last, ["b"]);
     Ok(())
 }
 
