@@ -52,3 +52,15 @@ fn a_program_never_sees_the_end_of_half_a_partition() {
     assert_fails(piped.count(), ErrorKind::Closure, &["try_map at", "bad row"]);
     assert!(!marker.exists());
 }
+
+#[test]
+fn nor_do_the_programs_that_it_has_started() {
+    let folder = Folder::new();
+    let marker = folder.join("committed");
+    let failing = context(LARGE).range_with(1, 0..100_000).try_map(|n| if n < 90_000 { Ok(n) } else { Err("bad row") });
+    let piped = failing.pipe("sh", &["-c", "cat | (cat >/dev/null; touch \"$0\"); true", marker.to_str().unwrap()]);
+    assert_fails(piped.count(), ErrorKind::Closure, &["try_map at", "bad row"]);
+    // A survivor would make the marker within a few milliseconds.
+    std::thread::sleep(std::time::Duration::from_millis(200));
+    assert!(!marker.exists());
+}

@@ -195,7 +195,7 @@ fn f9_a_record_past_the_limit_is_refused() -> Result<()> {
 }
 
 #[test]
-fn f10_a_file_that_shrinks_is_an_error_and_one_that_grows_is_read_whole() -> Result<()> {
+fn f10_a_file_that_grows_or_shrinks_between_actions_is_read_as_it_is_then() -> Result<()> {
     let (cx, folder) = (context(LARGE), Folder::new());
     let lines = cx.text_file(folder.write("log", "line\n".repeat(100)));
     assert_eq!(lines.count()?, 100);
@@ -203,7 +203,7 @@ fn f10_a_file_that_shrinks_is_an_error_and_one_that_grows_is_read_whole() -> Res
     assert_eq!(lines.filter(|line| line == "longer line").count()?, 100);
     for left in [0, 30, 99] {
         folder.write("log", "line\n".repeat(left));
-        assert_fails(lines.count(), Input, &["log", "shrunk"]);
+        assert_eq!(lines.count()?, left as u64);
     }
     Ok(())
 }

@@ -40,6 +40,8 @@ spec:
             - { name: RDD_SPILL_DIR, value: /spill }
             # Pods may be scheduled minutes apart.
             - { name: RDD_TIMEOUT, value: "300" }
+            # A pod cannot tell whether it is a restart. The first run finds nothing under its launch's name.
+            - { name: RDD_RESUME, value: "1" }
             # The same in every restart of this Job, which so finds its checkpoints.
             - name: RDD_LAUNCH
               valueFrom:

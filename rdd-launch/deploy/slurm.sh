@@ -19,5 +19,6 @@ export RDD_SECRET_FILE
 export RDD_LEADER=$first_node:$((20000 + SLURM_JOB_ID % 10000))
 # A requeued job keeps its id, and so finds its checkpoints.
 export RDD_LAUNCH=slurm-$SLURM_JOB_ID
+export RDD_RESUME=$((${SLURM_RESTART_COUNT:-0} > 0))
 
 srun --label --kill-on-bad-exit=1 "$@"

@@ -57,19 +57,19 @@ fn main() -> ExitCode {
 
 fn launch(cli: &Cli) -> io::Result<u8> {
     let name = hex::encode(random::<8>()?);
-    let mut code = attempt(cli, &name)?;
+    let mut code = attempt(cli, &name, 0)?;
     for restart in 1..=cli.restarts {
         if code == 0 {
             break;
         }
         eprintln!("rdd-launch: restart {restart} of {}", cli.restarts);
-        code = attempt(cli, &name)?;
+        code = attempt(cli, &name, restart)?;
     }
     Ok(code)
 }
 
-/// Runs the job once, and returns its exit code.
-fn attempt(cli: &Cli, name: &str) -> io::Result<u8> {
+/// Runs the job once, after `restarts` earlier runs, and returns its exit code.
+fn attempt(cli: &Cli, name: &str, restarts: u32) -> io::Result<u8> {
     let hosts: Vec<Option<&str>> =
         if cli.hosts.is_empty() { vec![None] } else { cli.hosts.iter().map(|host| Some(&**host)).collect() };
     let hosts = Vec::from_iter(hosts.into_iter().flat_map(|host| vec![host; cli.processes.map_or(1, usize::from)]));
@@ -85,6 +85,7 @@ fn attempt(cli: &Cli, name: &str) -> io::Result<u8> {
             ("RDD_SIZE", hosts.len().to_string()),
             ("RDD_LOCAL_SIZE", neighbours.to_string()),
             ("RDD_LAUNCH", name.to_owned()),
+            ("RDD_RESUME", u8::from(restarts > 0).to_string()),
         ];
         Process::start(rank, host.map(|host| (&ssh[..], host)), &settings, &secret, &cli.command, ended.clone())
     };

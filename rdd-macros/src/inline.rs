@@ -106,7 +106,8 @@ impl Inlined<'_> {
         let [made, parked, lent, others] = ["made", "parked", "lent", "others"].map(hidden);
         let arguments: Vec<Ident> = (0..self.inputs.len()).map(|index| hidden(&format!("argument{index}"))).collect();
         let bindings = parameters.bind(&Vec::from_iter(arguments.iter().map(|argument| quote!(#argument))));
-        let declarations = parameters.lenders.iter().map(|Lender { name, mutability, .. }| quote!(let #mutability #name;));
+        let declarations =
+            parameters.lenders.iter().map(|Lender { name, mutability, .. }| quote!(let #mutability #name;));
         let body = self.body();
 
         // The types are asked for after the body, which may be what settles them.
@@ -129,13 +130,15 @@ impl Inlined<'_> {
                         #checked
                         (#lent, #made)
                     };
-                    match #lent.route(#made) {
-                        ::core::ops::ControlFlow::Continue(#made) => #made,
+                    // In a tuple, or beside `continue` a type that is still unknown would be taken for `!`.
+                    let (#made,) = match #lent.route(#made) {
+                        ::core::ops::ControlFlow::Continue(#made) => (#made,),
                         ::core::ops::ControlFlow::Break(#parked) => {
                             #turn = #private::Turn::Resume(#parked);
                             continue;
                         }
-                    }
+                    };
+                    #made
                 }
                 #private::Turn::Resume(#parked) => #private::Resume::resume(#parked),
             };
@@ -208,7 +211,13 @@ impl Parameters {
         self.patterns.push(pattern);
     }
 
-    fn add_lender(&mut self, parameter: usize, name: Ident, mutability: Option<syn::Token![mut]>, stand_in: Option<Ident>) {
+    fn add_lender(
+        &mut self,
+        parameter: usize,
+        name: Ident,
+        mutability: Option<syn::Token![mut]>,
+        stand_in: Option<Ident>,
+    ) {
         let type_name = local(&format!("__lender{}", self.lenders.len()), name.span());
         self.lenders.push(Lender { name, mutability, stand_in, type_name, parameter });
     }

@@ -1,4 +1,4 @@
-//! The context: the settings, the threads' slots and the memory that jobs share.
+//! The context: the settings, the threads and the memory that jobs share.
 
 use std::fmt;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::cluster::Cluster;
 use crate::error::Site;
 use crate::observe::{Counters, Observer};
-use crate::schedule::{Job, Slots};
+use crate::schedule::{Job, Pool, Slots};
 use crate::settings::Settings;
 use crate::store::Store;
 use crate::{Builder, Canceller, Counter, Data, Metrics, Result};
@@ -28,6 +28,7 @@ pub struct RddContext(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub settings: Settings,
     pub store: Arc<Store>,
+    pub pool: Arc<Pool>,
     pub slots: Slots,
     pub canceller: Canceller,
     pub observer: Observer,
@@ -55,6 +56,7 @@ impl RddContext {
         let store = Arc::new(Store::new(settings.shares, settings.disk()));
         let reporting = settings.reporting(cluster.map_or(0, |cluster| cluster.rank));
         Self(Arc::new(Shared {
+            pool: Arc::new(Pool::new(settings.shares.slots)),
             slots: Slots::new(settings.shares.slots),
             canceller: Canceller::new(),
             observer: Observer::new(&store, settings.progress_after, reporting),
@@ -161,7 +163,10 @@ impl RddContext {
     /// ```
     #[track_caller]
     pub fn once<T: Data>(&self, make: impl FnOnce() -> T) -> Result<T> {
-        Job::run(self, Site::caller("once"), |job| job.once(|| Ok(make())))
+        Job::run_here(self, Site::caller("once"), |job| {
+            let value = job.once(|| Ok(make()))?;
+            job.record(&value).map(|()| value)
+        })
     }
 
     pub(crate) fn is(&self, other: &Self) -> bool {

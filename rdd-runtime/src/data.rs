@@ -8,9 +8,9 @@ use serde::de::DeserializeOwned;
 
 /// A row that can be shuffled, cached or returned by an action: any owned type with serde's traits.
 ///
-/// A row comes back as its serde impls define it. What serde itself loses, such as a
-/// `#[serde(skip)]` field or the choice between look-alike untagged variants, is lost in every
-/// shuffle, however small.
+/// A row is what its serde impls write, in every shuffle, however small. So a `#[serde(skip)]` field comes
+/// back as its default, and untagged variants that write the same are one. A type that reads back
+/// something other than it wrote is an error.
 #[diagnostic::on_unimplemented(
     message = "rows of type `{Self}` cannot be shuffled, cached or returned by an action",
     label = "needs rows that are `Serialize + DeserializeOwned + Send`",
@@ -33,6 +33,24 @@ pub trait Key: Data + Hash + Eq {}
 
 #[diagnostic::do_not_recommend]
 impl<T: Data + Hash + Eq> Key for T {}
+
+/// Stands for a key of type `K`, as `&str` does for `String`. It must hash and serialize exactly as that
+/// key does.
+pub trait Probe<K>: Hash {
+    fn is(&self, key: &K) -> bool;
+}
+
+/// A key that stands for itself.
+#[derive(Hash, Serialize)]
+#[serde(transparent)]
+pub(crate) struct Owned<'k, K>(pub &'k K);
+
+impl<K: Hash + Eq> Probe<K> for Owned<'_, K> {
+    #[inline(always)]
+    fn is(&self, key: &K) -> bool {
+        self.0 == key
+    }
+}
 
 /// Whether two types are one. The optimiser removes the branch that is not taken.
 #[inline(always)]

@@ -131,10 +131,11 @@ impl Error {
         }
     }
 
-    /// Carries this error out through a user's closure, silently if an action is there to catch it.
+    /// Carries this error out through a user's closure, silently if an action is there to catch it. A
+    /// program that cannot unwind prints it and aborts.
     #[cold]
     pub(crate) fn unwind_or_panic(self) -> ! {
-        if is_catching() { std::panic::resume_unwind(Box::new(self)) } else { panic!("{self}") }
+        if CAN_UNWIND && is_catching() { std::panic::resume_unwind(Box::new(self)) } else { panic!("{self}") }
     }
 
     pub(crate) fn caused_by(mut self, source: impl Into<BoxError>) -> Self {
@@ -158,6 +159,9 @@ impl Error {
         self
     }
 }
+
+/// False under `panic = "abort"`.
+pub(crate) const CAN_UNWIND: bool = cfg!(panic = "unwind");
 
 thread_local! {
     static CATCHING: Cell<bool> = const { Cell::new(false) };
@@ -212,7 +216,7 @@ impl std::error::Error for Error {
 }
 
 /// An operator, and where the program calls it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub struct Site {
     pub(crate) operator: &'static str,
     pub(crate) file: &'static str,

@@ -54,14 +54,14 @@ const OPERATORS: [&str; 6] = [
     "map_init(|| 0, |_, P| { S V })",
 ];
 
-/// A closure that makes text of the number `a`, and of the caller's `b`.
+/// A closure that makes text of the number `A`, and of the caller's `B`.
 const FOLLOWERS: [&str; 6] = [
-    "|a| (a + b).to_string()",
-    "|a| format!(\"{a} {b}\")",
-    "|a| format!(\"{a:0b$}\")",
-    "|a| format!(\"{:.b$}\", a as f64)",
-    "|a| { let b = b + a; b.to_string() }",
-    "|a| [a].map(|a| a * b)[0].to_string()",
+    "|A| (A + B).to_string()",
+    "|A| format!(\"{A} {B}\")",
+    "|A| format!(\"{A:0B$}\")",
+    "|A| format!(\"{:.B$}\", A as f64)",
+    "|A| { let B = B + A; B.to_string() }",
+    "|A| [A].map(|A| A * B)[0].to_string()",
 ];
 
 fn main() {
@@ -72,7 +72,8 @@ fn main() {
     for _ in 0..chains {
         writeln!(code, "same_events!({});", chain(&mut random)).unwrap();
     }
-    std::fs::write(Path::new(&std::env::var_os("OUT_DIR").unwrap()).join("chains.rs"), format!("{{\n{code}}}")).unwrap();
+    std::fs::write(Path::new(&std::env::var_os("OUT_DIR").unwrap()).join("chains.rs"), format!("{{\n{code}}}"))
+        .unwrap();
 }
 
 fn chain(random: &mut StdRng) -> String {
@@ -90,18 +91,16 @@ fn chain(random: &mut StdRng) -> String {
     let right_part = if is_out_of_order { "String::from(\"right\")" } else { "Logged::new(\"right\")" };
     let row = fill(row, &[("L", "Logged::new(\"left\")"), ("R", right_part)]);
 
-    let [left, right] = [(left, names[0], "left"), (right, names[1], "right")].map(|(used, name, side)| {
-        [used.statement, used.value].map(|code| code.replace('#', side).replace('@', name))
-    });
+    let [left, right] = [(left, names[0], "left"), (right, names[1], "right")]
+        .map(|(used, name, side)| [used.statement, used.value].map(|code| code.replace('#', side).replace('@', name)));
     let (statements, value) = (format!("{} {}", left[0], right[0]), format!("{} + {}", left[1], right[1]));
     let pattern = fill(pattern, &[("l", names[0]), ("r", names[1])]);
     let operator = fill(OPERATORS.choose(random).unwrap(), &[("P", &pattern), ("S", &statements), ("V", &value)]);
 
     // Format strings take raw names without their prefix.
-    let follower = FOLLOWERS.choose(random).unwrap();
     let plain_names = Vec::from_iter(names.into_iter().filter(|name| !name.starts_with("r#")));
-    let follower = fill(&follower.replace("0b$", "0 b$"), &[("a", plain_names[2]), ("b", plain_names[0])]);
-    format!("source.map(|_| {row}).{operator}.inspect(|_| log(\"next\")).map({})", follower.replace("0 ", "0"))
+    let follower = FOLLOWERS.choose(random).unwrap().replace('A', plain_names[2]).replace('B', plain_names[0]);
+    format!("source.map(|_| {row}).{operator}.inspect(|_| log(\"next\")).map({follower})")
 }
 
 /// Replaces whole words.

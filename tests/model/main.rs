@@ -3,6 +3,7 @@
 #[macro_use]
 #[path = "../common/mod.rs"]
 mod common;
+mod reuse;
 mod steps;
 
 use rand::rngs::StdRng;

@@ -43,3 +43,26 @@ pub fn every_format(cx: &RddContext) -> Result {
     expect("whole text files", cx.whole_text_files(&path).map(|(_, text)| text.len() as u64).sum()?, 100 * count)?;
     expect("binary files", cx.binary_files(&path).map(|(_, bytes)| bytes.len() as u64).sum()?, 100 * count)
 }
+
+pub fn many_files(cx: &RddContext) -> Result {
+    const FILES: u64 = 300_000;
+    let folder = tempfile::tempdir()?;
+    let path = cx.once(|| {
+        let write = |n: u64| std::fs::write(folder.path().join(format!("events-of-device-{n:012}.log")), n.to_string());
+        (0..FILES).try_for_each(write).map(|()| folder.path().to_owned()).map_err(|error| error.to_string())
+    })??;
+    let numbers = pipeline!(cx.text_file(&path).try_map(str::parse::<u64>));
+    expect("files in their places", numbers.zip_with_index().filter(|(n, index)| n == index).count()?, FILES)
+}
+
+pub fn compressing_threads(cx: &RddContext) -> Result {
+    let cx = RddContext::builder().memory(cx.memory()).threads(64).build()?;
+    let count = 2 * cx.memory() as u64 / 64;
+    let rows = cx.range(0..count).map(|id| Row { id, text: format!("{:x}", scattered(id, 1 << 60)).repeat(4) });
+    // The cache fills the half of the budget that tasks do not have.
+    let rows = rows.cache();
+    let folder = tempfile::tempdir()?;
+    let path = cx.once(|| folder.path().join("rows"))?;
+    rows.save_as_json_lines(Output::dir(&path).zstd())?;
+    expect("JSON Lines", cx.json_lines::<Row>(&path).map(|row| row.id).sum()?, sum_below(count))
+}

@@ -4,6 +4,7 @@ mod files;
 mod keys;
 mod lineage;
 mod operators;
+mod results;
 mod sizes;
 
 use std::fmt::Debug;
@@ -65,6 +66,10 @@ const CASES: &[Case] = &[
     case("iterators", 16, operators::iterators, "Ten times the budget from `from_iter` to `with_iter`"),
     case("files", 16, files::every_format, "Saving and reading ten times the budget, in every format"),
     case("chain", 16, operators::several_shuffles, "Several shuffles alive in one stage"),
+    case("results", 16, results::large_accumulators, "1 MiB results of 1,000 partitions, one of them slow"),
+    case("many-files", 16, files::many_files, "300,000 input files in one folder"),
+    case("zstd", 256, files::compressing_threads, "A zstd save on 64 threads, and reading it back"),
+    case("sort-keys", 128, sizes::huge_sort_keys, "A sort whose keys have 1 to 10 MiB"),
 ];
 
 fn names() -> PossibleValuesParser {

@@ -75,3 +75,19 @@ pub fn disk_limit(cx: &RddContext) -> Result {
     expect("bytes left on disk", cx.metrics().disk_in_use, 0)?;
     expect("the next job", groups(2_000_000)?, 1000)
 }
+
+pub fn huge_sort_keys(cx: &RddContext) -> Result {
+    const ROWS: u64 = 200;
+    // The keys differ only after a long common start.
+    let key = |n: u64| format!("{}{n:04}{}", "x".repeat(MIB), "y".repeat((n % 10) as usize * MIB));
+    let number = |key: &[u8]| str::from_utf8(&key[MIB..MIB + 4]).ok()?.parse::<u64>().ok();
+    let expected = Vec::from_iter((0..ROWS).map(Some));
+    let keys = pipeline!(cx.range(0..ROWS).map(|n| (key(scattered(n, ROWS)), ())));
+    expect(
+        "texts",
+        pipeline!(keys.sort_by_key().map(|(key, ())| number(key.as_bytes())).collect())?,
+        expected.clone(),
+    )?;
+    let pairs = pipeline!(keys.map(|(key, ())| ((0u8, key), ())).sort_by_key());
+    expect("pairs", pipeline!(pairs.map(|((_, key), ())| number(key.as_bytes())).collect())?, expected)
+}

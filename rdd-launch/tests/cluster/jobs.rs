@@ -59,6 +59,64 @@ fn operators_that_renumber_partitions_find_their_blocks() {
 }
 
 #[test]
+fn a_cached_partition_is_computed_once_whichever_processes_read_it() {
+    cluster(|cx, _| {
+        let calls = AtomicU64::new(0);
+        let ids = || cx.range(0..600).map(|_| (rank(), calls.fetch_add(1, Relaxed))).cache();
+        let (whole, peeked) = (ids(), ids());
+        let rows = whole.collect()?;
+        assert_eq!((whole.coalesce(1).collect()?, whole.with_iter(Vec::from_iter)?), (rows.clone(), rows));
+        let first = peeked.first()?;
+        assert_eq!(cx.empty().union(&peeked).union(&peeked).distinct().count()?, 600);
+        assert_eq!(peeked.with_iter(|mut rows| rows.next())?, Some(first));
+        assert_eq!(calls.load(Relaxed), 2 * 600 / SIZE as u64);
+
+        let groups = cx.range(0..400_000).group_by(|n| n % 2).cache();
+        assert_eq!(groups.coalesce(1).map(|(_, group)| group.iter().count()).collect()?, [200_000; 2]);
+        Ok(())
+    })
+    .run("1M");
+}
+
+#[test]
+fn a_counter_counts_each_partition_once_whichever_processes_compute_it() {
+    cluster(|cx, _| {
+        let seen = cx.counter("seen");
+        let rows = cx.range(0..6_000_000).inspect(|_| seen.add(1));
+        assert_eq!(rows.with_iter(|mut rows| rows.next())?, Some(0));
+        assert_eq!((rows.count()?, seen.get()), (6_000_000, 6_000_000));
+        assert_eq!((rows.coalesce(1).count()?, seen.get()), (6_000_000, 6_000_000));
+        Ok(())
+    })
+    .run("8M");
+}
+
+#[test]
+fn a_struct_that_only_one_process_has_made_is_read_by_all() {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    enum Event {
+        Sale {
+            #[serde(rename(deserialize = "Unit Price"))]
+            price: Option<f64>,
+        },
+        Refund,
+    }
+    #[derive(Clone, Serialize, Deserialize)]
+    struct Scaled(#[serde(deserialize_with = "halved")] u64);
+    fn halved<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+        u64::deserialize(deserializer).map(|n| n / 2)
+    }
+    cluster(|cx, _| {
+        let events = || [Event::Sale { price: Some(1.5) }, Event::Refund];
+        let made_by_one = cx.range_with(SIZE, 0..3).filter(|n| *n == 1).flat_map(|_| events());
+        assert_eq!(made_by_one.repartition(1).collect()?, events());
+        assert_eq!(cx.range(0..9).map(Scaled).collect().err().map(|error| error.kind()), Some(ErrorKind::Codec));
+        Ok(())
+    })
+    .run("8M");
+}
+
+#[test]
 fn groups_larger_than_memory_cross_between_processes() {
     cluster(|cx, folder| {
         let groups = cx.range(0..600_000).group_by(|n| n % 2).checkpoint(folder);
@@ -145,6 +203,10 @@ fn processes_that_differ_get_an_error_and_no_hang() {
             cx.parallelize([odd_one]).count(),
             "process 2 differs from process 0: `parallelize` has other rows there; get them from `cx.once`",
         );
+        let (a, b) = (u8::from(odd_one), u8::from(!odd_one));
+        differs(cx.parallelize([(a, b)]).count(), "`parallelize` has other rows");
+        differs(cx.parallelize([vec![a, b]]).count(), "`parallelize` has other rows");
+        differs(cx.from_iter([format!("{a}{b}")]).count(), "`from_iter` has other rows");
         differs(cx.range(0..9 + u64::from(odd_one)).count(), "`range` has other bounds");
         differs(cx.from_iter([odd_one]).count(), "`from_iter` has other rows");
         differs(cx.range(0..9).distinct_with(2 + usize::from(odd_one)).count(), "another plan");

@@ -1,12 +1,13 @@
 //! Encoded rows on their way out of the process, along with the groups that they refer to.
 //!
 //! A parcel is a list of records: a kind, a tag of eight bytes, a length, and that many bytes. An
-//! [`Anchor`] goes ahead of the first rows that refer to it, as its runs and then its end.
+//! [`Anchor`] goes ahead of the first rows that refer to it, as its runs and then its end. The
+//! schemas of structs go ahead of all rows.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::store::codec::Decoder;
+use crate::store::codec::{Decoder, import_schemas};
 use crate::store::{Anchor, Run, Scratch, Window};
 use crate::{Error, ErrorKind, Result};
 
@@ -16,6 +17,7 @@ const PARCEL_BYTES: usize = 256 << 10;
 const ROWS: u8 = 0;
 const RUN_OF_ANCHOR: u8 = 1;
 const END_OF_ANCHOR: u8 = 2;
+const SCHEMAS: u8 = 3;
 
 /// Takes a parcel, and whether it is the last.
 type Post<'p> = &'p mut dyn FnMut(Vec<u8>, bool) -> Result<()>;
@@ -29,6 +31,11 @@ pub(crate) struct Packer<'p> {
 impl<'p> Packer<'p> {
     pub fn new(post: Post<'p>) -> Self {
         Self { post, parcel: Vec::new(), anchors_sent: HashSet::new() }
+    }
+
+    /// Adds what [`export_schemas`](crate::store::codec::export_schemas) has written.
+    pub fn add_schemas(&mut self, exported: &[u8]) -> Result<()> {
+        self.record(SCHEMAS, 0, exported)
     }
 
     /// Adds whole rows, which arrive as whole rows.
@@ -107,6 +114,7 @@ impl<'s> Unpacker<'s> {
                 next_record(&mut parcel).ok_or_else(|| Error::new(ErrorKind::Codec, "a parcel of rows is damaged"));
             match record? {
                 (ROWS, tag, rows) => visit([(tag >> 32) as u32, tag as u32], rows)?,
+                (SCHEMAS, _, exported) => import_schemas(exported)?,
                 (RUN_OF_ANCHOR, _, values) => self.runs.push(Run::of(self.scratch, values)?),
                 (_, id, held) => {
                     let held = held.as_chunks().0.iter().filter_map(|id| Anchor::with_id(u64::from_le_bytes(*id)));

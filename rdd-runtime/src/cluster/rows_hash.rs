@@ -1,15 +1,12 @@
-//! Telling whether processes have the same rows in memory.
+//! Telling whether two processes, or two runs, have the same rows.
 
-use std::hash::BuildHasher;
-
-use foldhash::quality::FixedState;
 use serde::Serialize;
 
 use crate::Result;
-use crate::store::codec::encode;
+use crate::store::codec::{encode, fingerprint};
 
-/// Depends on the order of the rows, but not on that of the bytes within one: a `HashMap` in a row
-/// has another order in each process, and is still the same.
+/// Depends on the rows and their order, but not on the order within a `HashMap` or a `HashSet`, which
+/// is another in each process.
 #[derive(Default)]
 pub(crate) struct RowsHash {
     hash: u64,
@@ -18,17 +15,15 @@ pub(crate) struct RowsHash {
 
 impl RowsHash {
     pub fn add(&mut self, row: &impl Serialize) -> Result<()> {
-        let mut buffer = std::mem::take(&mut self.buffer);
-        buffer.clear();
-        encode(row, &mut buffer)?;
-        self.add_encoded(&buffer);
-        self.buffer = buffer;
+        self.buffer.clear();
+        encode(row, &mut self.buffer)?;
+        self.hash = fingerprint(self.hash, &self.buffer)?;
         Ok(())
     }
 
-    pub fn add_encoded(&mut self, row: &[u8]) {
-        let state = FixedState::default();
-        self.hash = state.hash_one((self.hash, row.iter().map(|byte| state.hash_one(byte)).fold(0, u64::wrapping_add)));
+    pub fn add_encoded(&mut self, rows: &[u8]) -> Result<()> {
+        self.hash = fingerprint(self.hash, rows)?;
+        Ok(())
     }
 
     pub fn finish(&self) -> u64 {

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use super::{Packer, Team};
 use crate::Result;
 use crate::schedule::{Job, Parts};
-use crate::store::{Anchor, Blocks, Bucket, Window, Writer, lock};
+use crate::store::{Anchor, Blocks, Bucket, Window, lock};
 
 /// For each process, some partitions.
 pub(crate) type Wants = Vec<BTreeSet<usize>>;
@@ -95,19 +95,9 @@ impl Spread {
             Cut::Across { starts } => starts[starts.len() - 1],
             Cut::Along { buckets } => *buckets,
         };
-        let mut writers: Vec<Blocks> = self.writers.iter().map(|_| Blocks::default()).collect();
-        let mut arriving = None::<(usize, Writer)>;
-        let mut finish = |arrived: Option<(usize, Writer)>| {
-            arrived.map_or(Ok(()), |(index, writer)| writer.finish().map(|blocks| writers[index] = blocks))
-        };
-        let anchors =
-            team.exchange(&|peer, packer| self.pack(&lacking[peer], packer), &mut |_, [index, bucket], rows| {
-                finish(arriving.take_if(|(current, _)| *current != index as usize))?;
-                let (_, writer) =
-                    arriving.get_or_insert_with(|| (index as usize, Writer::new(team.scratch(), buckets)));
-                writer.push_raw(bucket as usize, &[rows])
-            })?;
-        finish(arriving)?;
+        let (mut arrived, anchors) =
+            team.exchange_blocks(&|peer, packer| self.pack(&lacking[peer], packer), buckets)?;
+        let writers = (0..self.writers.len()).map(|index| arrived.remove(&index).unwrap_or_default()).collect();
         team.agree()?;
 
         let fetched = Arc::new(Fetched {

@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, TryLockError};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, TryLockError};
 
 use serde::{Deserialize, Serialize};
 
 use super::mailbox::{Kind, Letter};
 use super::{Cluster, Packer, Unpacker};
 use crate::error::{Site, Told, catch};
-use crate::observe::Trace;
-use crate::store::codec::{Decoder, encode};
-use crate::store::{Anchor, Scratch};
+use crate::observe::{Ledger, LedgerEntry, Trace};
+use crate::store::codec::{Decoder, check_value, encode, export_schemas, import_schemas};
+use crate::store::{Anchor, Blocks, Scratch, Writer, lock};
 use crate::{Data, Error, ErrorKind, RddContext, Result};
 
 pub(crate) struct Team {
@@ -22,6 +22,11 @@ pub(crate) struct Team {
     steps: AtomicU64,
     stopped: Arc<AtomicBool>,
     scratch: Scratch,
+    /// How many of this process's schemas have been sent in this action. An earlier one may have failed
+    /// before its letters were read.
+    schemas_sent: AtomicUsize,
+    /// The shared ledgers of this action's stages, in the same order on every process.
+    ledgers: Arc<Mutex<Vec<Arc<Ledger>>>>,
 }
 
 /// What each process tells the others when its action is over.
@@ -29,6 +34,8 @@ pub(crate) struct Team {
 struct Ending {
     failure: Option<Told>,
     counted: BTreeMap<String, u64>,
+    /// The news in each shared ledger.
+    ledgers: Vec<Vec<LedgerEntry>>,
     /// For the report, which the leader writes.
     trace: Option<Trace>,
 }
@@ -55,8 +62,17 @@ impl Team {
         };
         let (number, mailbox) = (*next, &cluster.mailbox);
         mailbox.begin(number, stopped.clone());
-        let scratch = Scratch::new(&cx.0.store);
-        let mut outcome = action(Self { cluster, action: number, site, steps: AtomicU64::new(0), stopped, scratch });
+        let ledgers = Arc::<Mutex<Vec<Arc<Ledger>>>>::default();
+        let mut outcome = action(Self {
+            cluster,
+            action: number,
+            site,
+            steps: AtomicU64::new(0),
+            stopped,
+            scratch: Scratch::new(&cx.0.store),
+            schemas_sent: AtomicUsize::new(0),
+            ledgers: ledgers.clone(),
+        });
 
         let lost = |what_happened| Error::new(ErrorKind::Cluster, what_happened).at(site);
         if let Some(loss) = mailbox.loss(number) {
@@ -64,12 +80,13 @@ impl Team {
         }
         let failure = outcome.as_ref().err().map(Error::told);
         let trace = if cluster.rank > 0 { cx.0.observer.take_trace() } else { None };
-        let mut ending = Ending { failure, counted: cx.0.counters.take_unshared(), trace };
+        let ledgers = lock(&ledgers);
+        let untold = ledgers.iter().map(|ledger| ledger.take_untold()).collect();
+        let mut ending = Ending { failure, counted: cx.0.counters.take_unshared(), ledgers: untold, trace };
         let peers: Vec<usize> = (0..cluster.size).filter(|&peer| peer != cluster.rank).collect();
         for &peer in &peers {
-            let mut letter = Letter::empty(number, Kind::End { failed: outcome.is_err() });
-            encode(&ending, &mut letter.bytes)?;
-            mailbox.send_now(peer, letter);
+            let kind = Kind::End { failed: outcome.is_err() };
+            mailbox.send_now(peer, Letter { action: number, kind, bytes: ending.to_bytes()? });
             ending.trace = None;
         }
         // After a loss the number stays, so every later action finds the same loss.
@@ -78,18 +95,35 @@ impl Team {
 
         let mut failures = Vec::from_iter(outcome.err().map(|error| (cluster.rank, error)));
         for (peer, letter) in peers.into_iter().zip(letters) {
-            let Ending { failure, counted, trace } = Decoder::new(&letter.bytes).read()?;
+            let Ending { failure, counted, ledgers: told, trace } = Ending::from_bytes(&letter.bytes)?;
             failures.extend(failure.map(|told| (peer, Error::retold(told))));
             counted.iter().for_each(|(name, amount)| cx.counter(name).add(*amount));
+            for (ledger, entries) in ledgers.iter().zip(told) {
+                entries.iter().for_each(|(partition, name, sum)| ledger.learn(*partition, &cx.counter(name), *sum));
+            }
             trace.into_iter().for_each(|trace| cx.0.observer.add_trace(trace));
         }
         // One failure cancels the other processes' tasks, which is not news.
         let first = failures.into_iter().min_by_key(|(rank, error)| (error.kind() == ErrorKind::Cancelled, *rank));
-        first.map_or(Ok(()), |(_, error)| Err(error))
+        let outcome = first.map_or(Ok(()), |(_, error)| Err(error));
+        cluster.history.iter().for_each(|history| history.end_action(site, &outcome));
+        outcome
+    }
+
+    /// The rank of the process that runs the task of `partition`.
+    pub fn owner(&self, partition: usize) -> usize {
+        partition % self.cluster.size
     }
 
     pub fn owns(&self, partition: usize) -> bool {
-        partition % self.cluster.size == self.cluster.rank
+        self.owner(partition) == self.cluster.rank
+    }
+
+    /// Has the processes compare `ledger` at the end of this action. All must call this before the step
+    /// that lets any of them add to it.
+    pub fn share(&self, ledger: &Arc<Ledger>) {
+        ledger.share();
+        lock(&self.ledgers).push(ledger.clone());
     }
 
     /// Gives each peer what `pack` has for it, and calls `visit` with what each has for us: its rank,
@@ -104,12 +138,15 @@ impl Team {
         let (Cluster { rank, size, mailbox, .. }, action) = (self.cluster, self.action);
         let step = (self.site.operator, self.site.line, self.steps.fetch_add(1, Relaxed));
         let label = foldhash::quality::FixedState::default().hash_one(step);
+        let mut schemas = Vec::new();
+        self.schemas_sent.store(export_schemas(self.schemas_sent.load(Relaxed), &mut schemas)?, Relaxed);
         let send = || {
             (1..*size).map(|round| (rank + round) % size).try_for_each(|to| {
                 let mut post = |bytes, is_last| {
                     mailbox.send(to, Letter { action, kind: Kind::Data { label, is_last }, bytes }, &self.stopped)
                 };
                 let mut packer = Packer::new(&mut post);
+                packer.add_schemas(&schemas)?;
                 pack(to, &mut packer).and_then(|()| packer.finish())
             })
         };
@@ -143,11 +180,33 @@ impl Team {
         failure.map_or(Ok(unpacker.finish()), Err)
     }
 
+    /// An [`exchange`](Self::exchange) whose rows are tagged with an index and one of `buckets` buckets, and
+    /// are stored. All rows of one index must come from one process, in one stretch.
+    pub fn exchange_blocks(
+        &self,
+        pack: Pack<'_>,
+        buckets: usize,
+    ) -> Result<(BTreeMap<usize, Blocks>, Vec<Arc<Anchor>>)> {
+        let (mut arrived, mut arriving) = (BTreeMap::new(), None::<(usize, Writer)>);
+        let mut finish = |done: Option<(usize, Writer)>| match done {
+            Some((index, writer)) => writer.finish().map(|blocks| _ = arrived.insert(index, blocks)),
+            None => Ok(()),
+        };
+        let anchors = self.exchange(pack, &mut |_, [index, bucket], rows| {
+            finish(arriving.take_if(|(current, _)| *current != index as usize))?;
+            let (_, writer) = arriving.get_or_insert_with(|| (index as usize, Writer::new(&self.scratch, buckets)));
+            writer.push_raw(bucket as usize, &[rows])
+        })?;
+        finish(arriving)?;
+        Ok((arrived, anchors))
+    }
+
     /// The value of each process, by rank. Ours is decoded too, so that all have the very same.
     pub fn gather<T: Data>(&self, own: T) -> Result<Vec<T>> {
         let mut encoded = vec![Vec::new(); self.cluster.size];
         encode(&own, &mut encoded[self.cluster.rank])?;
         drop(own);
+        check_value::<T>(&encoded[self.cluster.rank])?;
         let _anchors = self.gather_bytes(&mut encoded)?;
         encoded.into_iter().map(|bytes| Decoder::new(&bytes).read()).collect()
     }
@@ -182,10 +241,6 @@ impl Team {
         }
     }
 
-    pub fn scratch(&self) -> &Scratch {
-        &self.scratch
-    }
-
     /// Fails unless every process has the same `values`. `differs` says what is wrong with one that
     /// has not, given the index of the first value that is different.
     pub fn check_same(&self, values: Vec<u64>, differs: impl Fn(usize) -> &'static str) -> Result<()> {
@@ -193,6 +248,26 @@ impl Team {
         let Some(rank) = all.iter().position(|values| *values != all[0]) else { return Ok(()) };
         let index = all[0].iter().zip(&all[rank]).position(|(a, b)| a != b).unwrap_or(0);
         Err(Error::new(ErrorKind::Cluster, format!("process {rank} differs from process 0: {}", differs(index))))
+    }
+}
+
+impl Ending {
+    /// The length of the encoded ending, that ending, and the schemas that it is read by.
+    fn to_bytes(&self) -> Result<Vec<u8>> {
+        let (mut ending, mut bytes) = (Vec::new(), Vec::new());
+        encode(self, &mut ending)?;
+        encode(&ending.len(), &mut bytes)?;
+        bytes.append(&mut ending);
+        export_schemas(0, &mut bytes)?;
+        Ok(bytes)
+    }
+
+    fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let mut rest = Decoder::new(bytes);
+        let len = rest.read()?;
+        let (ending, schemas) = rest.rest().split_at(len);
+        import_schemas(schemas)?;
+        Decoder::new(ending).read()
     }
 }
 

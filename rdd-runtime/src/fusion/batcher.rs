@@ -49,12 +49,12 @@ impl<'d, T> Batcher<'d, T> {
         Ok(())
     }
 
-    /// Adds the rows of a user's iterator. It never pauses and may search for ever, so its first rows,
-    /// which may be all that `take` wants, do not wait for others.
+    /// Adds the rows of a user's iterator. It never pauses and may search for ever, so its first rows
+    /// do not wait for others, nor do any under `take`.
     pub(crate) fn add_all(&mut self, rows: impl IntoIterator<Item = T>) -> Result<()> {
         rows.into_iter().enumerate().try_for_each(|(index, row)| {
             self.add(row)?;
-            if index < ROWS_SENT_ALONE { self.flush() } else { Ok(()) }
+            if index < ROWS_SENT_ALONE || self.scope.task.is_urgent { self.flush() } else { Ok(()) }
         })
     }
 

@@ -7,7 +7,7 @@ use super::{Batcher, Out, Reader, Sink, Source};
 use crate::error::{Site, catch};
 use crate::observe::Ledger;
 use crate::plan::{Computed, Partitioning, Plan, slice};
-use crate::schedule::{Job, Parts, Scope, Task};
+use crate::schedule::{Job, Parts, Results, Scope, Task};
 use crate::{Data, Rdd, Result};
 
 /// A source with its plan.
@@ -139,31 +139,34 @@ impl<T, S> Loop<'_, T, S> {
     }
 
     /// Runs an action: a sink per partition, `merge` over their results in order, and `end` on that.
-    pub(crate) fn action<P: Data, R>(
+    pub(crate) fn action<P: Data, R: Send>(
         &self,
         start: impl Fn() -> S + Sync,
         finish: impl Fn(S) -> P + Sync,
         merge: impl Fn(P, P) -> P + Sync,
-        end: impl FnOnce(P) -> Result<R>,
+        end: impl FnOnce(P) -> Result<R> + Send,
     ) -> Result<R> {
         let add = |all: &mut Option<P>, later| *all = all.take().into_iter().chain([later]).reduce(&merge);
-        self.action_into(None, start, finish, add, |all| end(all.expect("a stage has a partition")))
+        self.action_into(Results::Merged, None, start, finish, add, |all| end(all.expect("a stage has a partition")))
     }
 
     /// The same, for results that are cheaper to add to a `total` than to merge with each other.
-    pub(crate) fn action_into<A: Send, P: Data, R>(
+    pub(crate) fn action_into<A: Send, P: Data, R: Send>(
         &self,
+        results: Results,
         mut total: A,
         start: impl Fn() -> S + Sync,
         finish: impl Fn(S) -> P + Sync,
         add: impl Fn(&mut A, P) + Sync,
-        end: impl FnOnce(A) -> Result<R>,
+        end: impl FnOnce(A) -> Result<R> + Send,
     ) -> Result<R> {
         let work =
             |task: &Task, partition| self.run(task, partition, start(), |sink, outcome| outcome.map(|()| finish(sink)));
         Job::run(&self.plan.cx, self.site, |job| {
             let outline = self.plan.ready(job, self.site, Computed::ByOwner)?;
-            job.drained_stage(outline, &work, &mut |result| add(&mut total, result))?;
+            job.drained_stage(outline, results, &work, &mut |result| {
+                job.record(&result).map(|()| add(&mut total, result))
+            })?;
             end(total)
         })
     }

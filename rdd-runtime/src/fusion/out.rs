@@ -76,6 +76,7 @@ impl<'t, T, S: Sink> Out<'t, T, S> {
     /// Called after each row that one row expands into, since there may be no end of them.
     #[inline(always)]
     pub fn expanded(&mut self, index: usize) -> Result<()> {
-        if index % 4096 == 32 { self.pause() } else { Ok(()) }
+        let may_hold_up_take = !S::ENDS_STAGE && self.task.is_urgent;
+        if index % 4096 == 32 || may_hold_up_take { self.pause() } else { Ok(()) }
     }
 }

@@ -101,12 +101,14 @@ impl<Sh, R> Shaped<Sh, R> {
     }
 }
 
-impl<Sh: Compares<R>, R: Hash> crate::shuffle::Probe<Sh::Owned> for Shaped<Sh, R> {
+impl<Sh: Compares<R>, R: Hash> crate::data::Probe<Sh::Owned> for Shaped<Sh, R> {
     #[inline(always)]
     fn is(&self, key: &Sh::Owned) -> bool {
         Sh::same(&self.0, key)
     }
+}
 
+impl<Sh: Compares<R>, R: Hash> crate::shuffle::IntoKey<Sh::Owned> for Shaped<Sh, R> {
     #[inline(always)]
     fn into_key(self) -> Sh::Owned {
         Sh::own(self.0)

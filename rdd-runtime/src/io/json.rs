@@ -2,15 +2,15 @@
 
 use std::fmt;
 
-use serde::de::{self, DeserializeOwned, Visitor};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
+use super::finite::Finite;
 use super::format::record_format;
 use super::lines::read_lines;
 use super::text::Place;
 use super::{BadRecord, Encodes, Encoding, Format, Options, Piece, Textual};
 use crate::fusion::{Out, Sink};
-use crate::store::codec::{Decoder, encode};
 use crate::{Error, ErrorKind, Result};
 
 record_format! {
@@ -69,68 +69,11 @@ impl<R: Serialize> Encodes<R> for JsonRows {
             |problem: &dyn fmt::Display| Error::new(ErrorKind::Output, format!("a row is not JSON: {problem}"));
         let start = out.len();
         serde_json::to_writer(&mut *out, row).map_err(|error| refused(&error))?;
-        // serde_json writes NaN as `null` without a word. Our codec shows what the row really holds.
+        // serde_json writes NaN as `null` without a word.
         if memchr::memmem::find(&out[start..], b"null").is_some() {
-            let end = out.len();
-            encode(row, out)?;
-            if !Decoder::new(&out[end..]).read::<Finite>()?.0 {
-                return Err(refused(&"it holds a float that is infinite or NaN"));
-            }
-            out.truncate(end);
+            row.serialize(Finite).map_err(|error| refused(&error))?;
         }
         out.push(b'\n');
         Ok(())
-    }
-}
-
-/// Whether every float in a value is finite.
-struct Finite(bool);
-
-impl<'de> Deserialize<'de> for Finite {
-    fn deserialize<D: de::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Self(true))
-    }
-}
-
-macro_rules! no_floats {
-    ($($method:ident($($type:ty)?))*) => {$(
-        fn $method<E>(self $(, _: $type)?) -> Result<Self, E> {
-            Ok(self)
-        }
-    )*};
-}
-
-impl<'de> Visitor<'de> for Finite {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("any value")
-    }
-
-    no_floats! {
-        visit_unit() visit_none() visit_bool(bool) visit_i64(i64) visit_u64(u64) visit_i128(i128) visit_u128(u128)
-        visit_str(&str) visit_bytes(&[u8])
-    }
-
-    fn visit_f64<E>(self, value: f64) -> Result<Self, E> {
-        Ok(Self(value.is_finite()))
-    }
-
-    fn visit_some<D: de::Deserializer<'de>>(self, value: D) -> Result<Self, D::Error> {
-        Self::deserialize(value)
-    }
-
-    fn visit_seq<A: de::SeqAccess<'de>>(mut self, mut values: A) -> Result<Self, A::Error> {
-        while let Some(Self(finite)) = values.next_element()? {
-            self.0 &= finite;
-        }
-        Ok(self)
-    }
-
-    fn visit_map<A: de::MapAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
-        while let Some((de::IgnoredAny, Self(finite))) = entries.next_entry()? {
-            self.0 &= finite;
-        }
-        Ok(self)
     }
 }

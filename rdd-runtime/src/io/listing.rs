@@ -1,22 +1,31 @@
 //! Which files a source reads, and which pieces of them fall to each partition.
+//!
+//! There may be millions of files, so a listing is sorted and kept in the store, as rows are.
 
-use std::fmt::Display;
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::Arc;
 
-use super::glob::Glob;
+use super::glob::{Glob, expand_braces};
+use super::input::{FileVersion, InputFile, Listed, OpenedStreams, Piece, unreadable};
+use super::walk::{Visit, each_file};
+use crate::Result;
+use crate::error::Site;
 use crate::plan::slice;
-use crate::{Error, ErrorKind, Result};
+use crate::schedule::{Job, PerAction, Task};
+use crate::shuffle::sort_buckets;
+use crate::store::codec::{Decoder, encode, hash};
+use crate::store::{Run, Window, Writer};
+
+/// A task decodes up to this much of a listing before it comes to its own files.
+const PAGE_BYTES: usize = 16 << 10;
 
 /// What a source reads: a file, a folder or a glob, or a list of those.
 ///
 /// A folder stands for all files in and below it, by name. There, and among a glob's matches, names
 /// that start with `_` or `.` are passed over, unless the pattern for that name starts so too. A glob
-/// that matches nothing is an error, and a path that exists is never taken for a glob.
+/// is as in bash, with `*`, `**`, `?`, `[…]` and `{…}`. One that matches nothing is an error, and a path
+/// that exists is never taken for a glob.
 #[derive(Clone, Debug)]
 pub struct Paths(Vec<PathBuf>);
 
@@ -41,149 +50,178 @@ conversions! {
     many: [] &[P], [] Vec<P>, [] &Vec<P>, [const N: usize] [P; N], [const N: usize] &[P; N]
 }
 
-/// Paths, and their files once they have been listed.
+/// Paths, and the files that each running action has found there.
 pub(crate) struct Inputs {
     paths: Paths,
-    listing: OnceLock<Listing>,
+    listings: PerAction<Arc<Listing>>,
+    opened_streams: OpenedStreams,
 }
 
+/// Files laid end to end. An empty one takes a byte, so that some partition has it.
 #[derive(Default)]
-pub(crate) struct Listing {
-    files: Vec<InputFile>,
+struct Listing {
+    /// Encoded files, each page with the place of its first.
+    pages: Vec<(u64, Run)>,
     len: u64,
-}
-
-pub(super) struct InputFile {
-    pub path: PathBuf,
-    pub name: String,
-    pub len: u64,
-    /// Where it lies among all files. An empty one takes a byte, so that some partition has it.
-    span: Range<u64>,
-    /// Set for a pipe or the like: whether it has been opened.
-    stream: Option<AtomicBool>,
-}
-
-/// The bytes of one file that fall to one partition.
-pub struct Piece<'l> {
-    pub(super) file: &'l InputFile,
-    /// The last piece of a file has no end, in case the file has grown.
-    pub(super) range: Range<u64>,
+    version: u64,
 }
 
 impl Inputs {
     pub fn new(paths: Paths) -> Self {
-        Self { paths, listing: OnceLock::new() }
+        Self { paths, listings: PerAction::default(), opened_streams: OpenedStreams::default() }
     }
 
-    pub fn list(&self) -> Result<&Listing> {
-        if let Some(listing) = self.listing.get() {
-            return Ok(listing);
+    /// Fails if a path stands for nothing, so that a mistyped one is found before any stage has run.
+    pub fn check(&self) -> Result<()> {
+        self.each_path(&mut |path| each_file_of(path, &mut |_, _| Ok(ControlFlow::Break(()))))
+    }
+
+    /// Lists the files for `job`, unless it has done so, and returns their version.
+    pub fn pin(&self, job: &Job, site: Site) -> Result<u64> {
+        if let Some(listing) = self.listings.get(job.id) {
+            return Ok(listing.version);
         }
-        let mut listing = Listing::default();
-        self.paths.0.iter().try_for_each(|path| listing.add_path(path))?;
-        Ok(self.listing.get_or_init(|| listing))
-    }
-}
-
-impl Listing {
-    pub fn pieces(&self, partition: usize, partitions: usize) -> impl Iterator<Item = Piece<'_>> {
-        let Range { start, end } = slice(self.len, partition, partitions);
-        let first = self.files.partition_point(|file| file.span.end <= start);
-        self.files[first..].iter().take_while(move |file| file.span.start < end && start < end).map(move |file| {
-            let end = if end < file.span.end { end - file.span.start } else { u64::MAX };
-            Piece { file, range: start.saturating_sub(file.span.start)..end }
-        })
-    }
-
-    /// Stands for the files' paths and sizes.
-    pub fn hash(&self) -> u64 {
-        let files = Vec::from_iter(self.files.iter().map(|file| (&file.name, file.len)));
-        std::hash::BuildHasher::hash_one(&foldhash::quality::FixedState::default(), files)
-    }
-
-    /// Refuses a pipe or the like, which each process of a cluster would see differently.
-    pub fn check_shareable(&self) -> Result<()> {
-        match self.files.iter().find(|file| file.is_stream()) {
-            Some(file) => Err(file.error("on a cluster, inputs must be files that all processes share")),
-            None => Ok(()),
+        let mut lister = Lister::new(job, site);
+        self.each_path(&mut |path| lister.add_path(path))?;
+        let listing = lister.finish()?;
+        if let Some(team) = job.team() {
+            team.check_same(vec![listing.version], |_| {
+                "it lists other input files, or other sizes or times; inputs must be on storage that all processes \
+                 share, and must not change meanwhile"
+            })?;
         }
+        let version = listing.version;
+        self.listings.set(job, Arc::new(listing));
+        Ok(version)
     }
 
-    fn add_path(&mut self, path: &Path) -> Result<()> {
-        match path.metadata() {
-            Ok(metadata) if metadata.is_dir() => self.add_matches(&Glob::all_in(path))?,
-            Ok(metadata) => self.add_file(path, &metadata),
-            Err(error) => {
-                let glob = Glob::parse(path).map_err(|error| unreadable(path, error))?;
-                let (glob, before) = (glob.ok_or_else(|| unreadable(path, error))?, self.files.len());
-                self.add_matches(&glob)?;
-                if self.files.len() == before {
-                    return Err(unreadable(path, "no file matches"));
+    /// Calls `read` with each piece of a file that falls to `partition`.
+    pub fn each_piece(
+        &self,
+        task: &Task,
+        (partition, partitions): (usize, usize),
+        read: &mut dyn FnMut(&Piece<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let listing = self.listings.get(task.action).expect("a stage pins its files before it runs");
+        let Range { start, end } = slice(listing.len, partition, partitions);
+        let first_page = listing.pages.partition_point(|(place, _)| *place <= start).saturating_sub(1);
+        let mut window = Window::default();
+        for &(mut place, ref page) in listing.pages[first_page..].iter().take_while(|page| page.0 < end && start < end)
+        {
+            let mut files = Decoder::new(page.read(0, &mut window)?);
+            while place < end && !files.is_empty() {
+                let listed: Listed = files.read()?;
+                let file_end = place + span_of(&listed);
+                if file_end > start {
+                    let range = start.saturating_sub(place)..if end < file_end { end - place } else { u64::MAX };
+                    read(&Piece { file: &InputFile::new(listed, &self.opened_streams), range })?;
                 }
+                place = file_end;
             }
         }
         Ok(())
     }
 
-    fn add_matches(&mut self, glob: &Glob) -> Result<()> {
-        glob.each_file(&mut |path, metadata| self.add_file(path, metadata))
-    }
-
-    fn add_file(&mut self, path: &Path, metadata: &std::fs::Metadata) {
-        let len = if metadata.is_file() { metadata.len() } else { 0 };
-        let span = self.len..self.len + len.max(1);
-        self.len = span.end;
-        let stream = (!metadata.is_file()).then(AtomicBool::default);
-        self.files.push(InputFile { path: path.to_owned(), name: path.display().to_string(), len, span, stream });
-    }
-}
-
-pub(super) fn unreadable(path: &Path, cause: impl Display) -> Error {
-    Error::new(ErrorKind::Input, format!("cannot read {}: {cause}", path.display()))
-}
-
-impl Piece<'_> {
-    /// Whether this is the piece that reads the file if it cannot be split.
-    pub(super) fn owns_file(&self) -> bool {
-        self.range.contains(&(self.file.len / 2))
-    }
-}
-
-impl InputFile {
-    pub fn is_stream(&self) -> bool {
-        self.stream.is_some()
-    }
-
-    pub fn error(&self, cause: impl Display) -> Error {
-        unreadable(&self.path, cause)
-    }
-
-    /// The bytes from `offset` on.
-    pub fn open(&self, offset: u64) -> io::Result<impl Read + Send + use<>> {
-        if self.stream.as_ref().is_some_and(|opened| opened.swap(true, Relaxed)) {
-            return Err(io::Error::other("a pipe can be read only once; `cache` its rows"));
+    fn each_path(&self, visit: &mut dyn FnMut(&Path) -> Result<()>) -> Result<()> {
+        for path in &self.paths.0 {
+            if path.exists() {
+                visit(path)?;
+            } else {
+                expand_braces(path)
+                    .map_err(|problem| unreadable(path, problem))?
+                    .iter()
+                    .try_for_each(|path| visit(path))?;
+            }
         }
-        let mut file = File::open(&self.path)?;
-        if offset > 0 {
-            file.seek(SeekFrom::Start(offset))?;
-        }
-        Ok(Unshrunk { file, expected: self.len.saturating_sub(offset) })
+        Ok(())
     }
 }
 
-/// Fails if the file ends sooner than it did when it was listed.
-struct Unshrunk {
-    file: File,
-    expected: u64,
+fn span_of((_, version): &Listed) -> u64 {
+    version.map_or(0, |version| version.len).max(1)
 }
 
-impl Read for Unshrunk {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let len = self.file.read(buffer)?;
-        if len == 0 && self.expected > 0 && !buffer.is_empty() {
-            return Err(io::Error::other("it has shrunk since it was listed"));
-        }
-        self.expected = self.expected.saturating_sub(len as u64);
-        Ok(len)
+/// Visits the file at `path`, or those of the folder or the glob.
+fn each_file_of(path: &Path, visit: Visit<'_>) -> Result<()> {
+    let missing = match path.metadata() {
+        Ok(metadata) if metadata.is_dir() => return each_file(&Glob::all_in(path), visit),
+        Ok(metadata) => return visit(path, &metadata).map(drop),
+        Err(error) => error,
+    };
+    let glob = Glob::parse(path).map_err(|problem| unreadable(path, problem))?;
+    let mut has_match = false;
+    each_file(&glob.ok_or_else(|| unreadable(path, missing))?, &mut |file, metadata| {
+        has_match = true;
+        visit(file, metadata)
+    })?;
+    if has_match { Ok(()) } else { Err(unreadable(path, "no file matches")) }
+}
+
+/// A listing while it is made.
+struct Lister {
+    task: Task,
+    is_on_cluster: bool,
+    listing: Listing,
+    page: Vec<u8>,
+    page_place: u64,
+}
+
+impl Lister {
+    fn new(job: &Job, site: Site) -> Self {
+        let (task, is_on_cluster) = (job.bookkeeping_task(site), job.team().is_some());
+        Self { task, is_on_cluster, listing: Listing::default(), page: Vec::new(), page_place: 0 }
     }
+
+    /// Adds the files of `path` in the order of their names.
+    fn add_path(&mut self, path: &Path) -> Result<()> {
+        let mut unsorted = Writer::small(&self.task.scratch, 1);
+        each_file_of(path, &mut |file, metadata| {
+            self.task.poll()?;
+            let listed = (file.as_os_str(), FileVersion::of(metadata));
+            unsorted.push(0, |row| encode(&sort_key(file), row).and_then(|()| encode(&listed, row)))?;
+            Ok(ControlFlow::Continue(()))
+        })?;
+        let unsorted = unsorted.finish()?;
+
+        let Self { task, is_on_cluster, listing, page, page_place } = self;
+        sort_buckets::<String>(task, &[unsorted.bucket(0)], &mut |rows| {
+            let mut rows = Decoder::new(rows);
+            while !rows.is_empty() {
+                rows.skip()?;
+                let encoded = rows.skip()?;
+                listing.add(&Decoder::new(encoded).read()?, *is_on_cluster)?;
+                page.extend_from_slice(encoded);
+                if page.len() >= PAGE_BYTES {
+                    listing.pages.push((std::mem::replace(page_place, listing.len), Run::of(&task.scratch, page)?));
+                    page.clear();
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn finish(mut self) -> Result<Listing> {
+        self.listing.pages.push((self.page_place, Run::of(&self.task.scratch, &self.page)?));
+        Ok(self.listing)
+    }
+}
+
+impl Listing {
+    fn add(&mut self, listed: &Listed, is_on_cluster: bool) -> Result<()> {
+        let (path, version) = listed;
+        if is_on_cluster && version.is_none() {
+            return Err(unreadable(path.as_ref(), "on a cluster, inputs must be files that all processes share"));
+        }
+        // Hosts may give one shared file different inodes.
+        let version = version.map(|file| (file.len, file.modified, if is_on_cluster { 0 } else { file.inode }));
+        self.version = hash((self.version, path, version));
+        self.len += span_of(listed);
+        Ok(())
+    }
+}
+
+/// Text that sorts as paths do, name by name, whether or not they are UTF-8.
+fn sort_key(path: &Path) -> String {
+    let bytes = path.as_os_str().as_encoded_bytes().iter().map(|&byte| char::from(byte));
+    bytes.map(|c| if std::path::is_separator(c) { '\0' } else { c }).collect()
 }

@@ -7,8 +7,10 @@
 mod chunks;
 mod csv;
 mod fields;
+mod finite;
 mod format;
 mod glob;
+mod input;
 mod json;
 mod lines;
 mod listing;
@@ -16,7 +18,9 @@ mod output;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod part;
+mod staging;
 mod text;
+mod walk;
 mod whole;
 
 use std::fs::File;
@@ -26,14 +30,15 @@ pub(crate) use chunks::{Chunks, each_line};
 pub use csv::{Csv, CsvRows, For};
 pub(crate) use format::DEFAULT_RECORD_LIMIT;
 pub use format::{BadRecord, Format, Options, Records, Strict, Tabular, Textual, WithOrigin};
+pub use input::Piece;
 pub use json::{JsonLines, JsonRows};
 pub(crate) use lines::write_line;
 pub use lines::{Lines, TextRows};
 pub(crate) use listing::Inputs;
-pub use listing::{Paths, Piece};
+pub use listing::Paths;
 pub use output::Output;
-pub(crate) use output::Staging;
 pub use part::{Encodes, Encoding, Part};
+pub(crate) use staging::{Staging, SyncHook};
 pub use whole::{WholeBinary, WholeText};
 
 #[cfg(feature = "parquet")]

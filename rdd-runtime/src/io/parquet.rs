@@ -17,7 +17,7 @@ use serde_arrow::schema::{SchemaLike, TracingOptions};
 use super::fields::{Fields, match_columns};
 use super::format::record_format;
 use super::text::Packing;
-use super::{BadRecord, Format, Options, Output, Piece, Staging};
+use super::{BadRecord, Format, Options, Piece, Staging};
 use crate::fusion::{Out, Sink};
 use crate::store::codec::heap_bytes;
 use crate::{BoxError, Error, ErrorKind, Result};
@@ -46,8 +46,13 @@ impl<R: DeserializeOwned + 'static> Format for Parquet<R> {
         mut body: impl for<'r> FnMut(&'r str, Self::Row<'r>, &mut Out<'t, T, S>) -> Result<()>,
     ) -> Result<()> {
         let file = piece.file;
-        let (mut line, batches) = open(piece, Fields::of::<R>()).map_err(|error| file.error(error))?;
+        let input = file.open(0).map_err(|error| file.error(error))?;
+        let opened = open(piece, &input.file, Fields::of::<R>());
+        // A file that has changed may fail in any way, so that comes first.
+        input.check().map_err(|error| file.error(error))?;
+        let (mut line, batches) = opened.map_err(|error| file.error(error))?;
         for batch in batches {
+            input.check().map_err(|error| file.error(error))?;
             let batch = batch.map_err(|error| file.error(error))?;
             let rows = serde_arrow::Deserializer::from_record_batch(&batch).map_err(|error| file.error(error))?;
             for row in &rows {
@@ -68,9 +73,10 @@ impl<R: DeserializeOwned + 'static> Format for Parquet<R> {
 /// The number of rows before the piece, and its batches with their columns named as in `fields`.
 fn open(
     piece: &Piece<'_>,
+    file: &File,
     fields: Fields,
 ) -> Result<(u64, impl Iterator<Item = Result<RecordBatch, BoxError>> + use<>), BoxError> {
-    let mut reader = with_views(File::open(&piece.file.path)?)?;
+    let mut reader = with_views(file.try_clone()?)?;
     let groups = reader.metadata().row_groups();
     // Groups are placed by their number, which is as good as by their offset and always in order.
     let place =
@@ -140,7 +146,8 @@ pub(crate) fn parquet_schema<T: DeserializeOwned>() -> Result<Vec<FieldRef>> {
 
 /// One partition of a save.
 pub(crate) struct ParquetPart {
-    output: Output,
+    staging: Staging,
+    partition: usize,
     rows: ArrayBuilder,
     row_bytes: usize,
     writer: ArrowWriter<File>,
@@ -165,7 +172,8 @@ impl ParquetPart {
                 Some(WriterProperties::builder().set_compression(compression).build()),
             )?;
             Ok(Self {
-                output: output.clone(),
+                staging: staging.clone(),
+                partition,
                 rows: ArrayBuilder::from_arrow(fields)?,
                 row_bytes: 0,
                 writer,
@@ -178,14 +186,19 @@ impl ParquetPart {
 
     #[inline]
     pub fn push<T: Serialize>(&mut self, row: &T) -> Result<()> {
-        self.rows.push(row).map_err(|error| self.output.error(error))?;
+        self.rows.push(row).map_err(|error| self.staging.output.error(error))?;
         self.row_bytes += size_of::<T>().max(1) + heap_bytes(row);
-        if self.row_bytes < BATCH_BYTES { Ok(()) } else { self.write().map_err(|error| self.output.error(error)) }
+        if self.row_bytes < BATCH_BYTES {
+            Ok(())
+        } else {
+            self.write().map_err(|error| self.staging.output.error(error))
+        }
     }
 
     pub fn finish(mut self) -> Result<()> {
-        let finished = self.write().and_then(|()| Ok(self.writer.into_inner()?.sync_all()?));
-        finished.map_err(|error| self.output.error(error))
+        let finished =
+            self.write().and_then(|()| Ok(self.staging.sync_part(self.partition, &self.writer.into_inner()?)?));
+        finished.map_err(|error| self.staging.output.error(error))
     }
 
     fn write(&mut self) -> Result<(), BoxError> {
@@ -194,7 +207,7 @@ impl ParquetPart {
         if self.group_bytes > self.group_limit {
             self.group_bytes = 0;
             self.writer.flush()?;
-            if self.output.packing == Some(Packing::Gzip) {
+            if self.staging.output.packing == Some(Packing::Gzip) {
                 release_free_memory();
             }
         }

@@ -3,11 +3,15 @@
 use std::fs::File;
 use std::io::{self, Write};
 
+use zstd::zstd_safe::CParameter;
+
+use super::Staging;
 use super::text::Packing;
-use super::{Output, Staging};
 use crate::Result;
 
 const WRITE_BYTES: usize = 128 << 10;
+/// The window of zstd's default level, and the smallest that still holds one of its blocks.
+const ZSTD_WINDOWS: std::ops::RangeInclusive<usize> = 128 << 10..=2 << 20;
 
 /// A text format, with whatever it remembers from row to row.
 pub trait Encoding: Clone + Sync {
@@ -54,7 +58,7 @@ impl<E: Encoding> Part<E> {
     fn write(&mut self) -> Result<()> {
         if self.preamble.is_none() {
             let preamble = self.preamble.insert(self.encoding.preamble(&self.rows));
-            if !self.file.output.is_file() {
+            if !self.file.staging.output.is_file() {
                 self.file.write(preamble)?;
             }
         }
@@ -86,7 +90,8 @@ impl<E: Encoding> Part<E> {
 }
 
 struct PartFile {
-    output: Output,
+    staging: Staging,
+    index: usize,
     writer: Packer,
 }
 
@@ -98,18 +103,15 @@ enum Packer {
 
 impl PartFile {
     fn create(staging: &Staging, index: usize) -> Result<Self> {
-        let output = staging.output.clone();
+        let output = &staging.output;
         let writer = File::create(staging.part(index)).and_then(|file| match output.packing {
             None => Ok(Packer::Plain(file)),
             Some(Packing::Gzip) => {
                 Ok(Packer::Gzip(flate2::write::GzEncoder::new(file, flate2::Compression::default())))
             }
-            Some(Packing::Zstd) => {
-                let mut encoder = zstd::Encoder::new(file, 0)?;
-                encoder.include_checksum(true).map(|()| Packer::Zstd(encoder))
-            }
+            Some(Packing::Zstd) => zstd_encoder(file, staging.task_memory).map(Packer::Zstd),
         });
-        Ok(Self { writer: writer.map_err(|error| output.error(error))?, output })
+        Ok(Self { writer: writer.map_err(|error| output.error(error))?, staging: staging.clone(), index })
     }
 
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
@@ -118,7 +120,7 @@ impl PartFile {
             Packer::Gzip(encoder) => encoder,
             Packer::Zstd(encoder) => encoder,
         };
-        writer.write_all(bytes).map_err(|error| self.output.error(error))
+        writer.write_all(bytes).map_err(|error| self.staging.output.error(error))
     }
 
     fn finish(self) -> Result<()> {
@@ -127,8 +129,19 @@ impl PartFile {
             Packer::Gzip(encoder) => encoder.finish(),
             Packer::Zstd(encoder) => encoder.finish(),
         };
-        // Parts of a single file are synced once they are joined.
-        let synced = file.and_then(|file| if self.output.is_file() { Ok(()) } else { file.sync_all() });
-        synced.map_err(|error| self.output.error(error))
+        let synced = file.and_then(|file| self.staging.sync_part(self.index, &file));
+        synced.map_err(|error| self.staging.output.error(error))
     }
+}
+
+/// An encoder that takes about twice `memory`, where the default's 3.5 MiB would be more than that.
+fn zstd_encoder(file: File, memory: usize) -> io::Result<zstd::Encoder<'static, File>> {
+    let window_log = (memory / 2).clamp(*ZSTD_WINDOWS.start(), *ZSTD_WINDOWS.end()).ilog2();
+    let mut encoder = zstd::Encoder::new(file, 0)?;
+    encoder.include_checksum(true)?;
+    // The default level's tables are in these proportions to its window.
+    encoder.set_parameter(CParameter::WindowLog(window_log))?;
+    encoder.set_parameter(CParameter::HashLog(window_log - 4))?;
+    encoder.set_parameter(CParameter::ChainLog(window_log - 5))?;
+    Ok(encoder)
 }

@@ -9,7 +9,7 @@ use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::chunks::{Chunk, count_lines, first_line_len};
-use super::listing::InputFile;
+use super::input::InputFile;
 use super::{BadRecord, Chunks, Options, Piece};
 use crate::error::Origin;
 use crate::schedule::Task;

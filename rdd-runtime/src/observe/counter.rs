@@ -3,9 +3,12 @@
 //! Each RDD and each loop has a [`Ledger`]. While it computes a partition, what closures add goes
 //! to a [`Frame`] on the thread. When the partition is done, the ledger passes on to each counter
 //! only what it has not passed on for that partition before.
+//!
+//! On a cluster, several processes may compute one partition of an RDD. So its ledger is *shared*: at
+//! the end of each action, the processes tell each other what it holds, rather than what they have added.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -71,6 +74,13 @@ impl Counters {
         lock(&self.0).entry(name.to_owned()).or_insert_with(new).clone()
     }
 
+    /// Adds to a count on behalf of all processes, as a task does.
+    pub fn add_for_all(&self, name: &str, amount: u64) {
+        let Counter(count) = self.named(name);
+        count.total.fetch_add(amount, Relaxed);
+        count.unshared.fetch_add(amount, Relaxed);
+    }
+
     pub fn take_unshared(&self) -> BTreeMap<String, u64> {
         lock(&self.0).iter().map(|(name, counter)| (name.clone(), counter.0.unshared.swap(0, Relaxed))).collect()
     }
@@ -82,20 +92,56 @@ impl Counters {
 
 /// What one operator has added so far, by partition and counter.
 #[derive(Default)]
-pub(crate) struct Ledger(Mutex<BTreeMap<(usize, String), u64>>);
+pub(crate) struct Ledger(Mutex<Entries>);
+
+#[derive(Default)]
+struct Entries {
+    counted: BTreeMap<(usize, String), u64>,
+    /// If the ledger is shared: the entries that other processes have not been told.
+    untold: Option<BTreeSet<(usize, String)>>,
+}
+
+/// A partition, a counter's name, and what the one has added to the other.
+pub(crate) type LedgerEntry = (usize, String, u64);
 
 impl Ledger {
     /// Counts what has been added in `frame`.
     pub fn settle(&self, partition: usize, frame: &Frame) {
         for (counter, sum) in FRAMES.with_borrow_mut(|frames| std::mem::take(&mut frames[frame.index])) {
-            let mut ledger = lock(&self.0);
-            // `take` may have computed only the start of the partition.
-            let counted = ledger.entry((partition, counter.name().to_owned())).or_default();
-            for count in [&counter.0.total, &counter.0.unshared] {
-                count.fetch_add(sum.saturating_sub(*counted), Relaxed);
+            let mut entries = lock(&self.0);
+            let news = entries.raise(partition, &counter, sum);
+            match &mut entries.untold {
+                Some(untold) => _ = untold.insert((partition, counter.name().to_owned())),
+                None => _ = counter.0.unshared.fetch_add(news, Relaxed),
             }
-            *counted = sum.max(*counted);
         }
+    }
+
+    pub fn share(&self) {
+        lock(&self.0).untold.get_or_insert_default();
+    }
+
+    pub fn take_untold(&self) -> Vec<LedgerEntry> {
+        let Entries { counted, untold } = &mut *lock(&self.0);
+        let untold = untold.as_mut().map(std::mem::take).unwrap_or_default();
+        untold.into_iter().map(|key| (key.0, key.1.clone(), counted[&key])).collect()
+    }
+
+    /// Counts what another process has found `partition` to add.
+    pub fn learn(&self, partition: usize, counter: &Counter, sum: u64) {
+        lock(&self.0).raise(partition, counter, sum);
+    }
+}
+
+impl Entries {
+    /// Passes on the part of `sum` that is new, and returns it. `take` may have computed only the start of
+    /// the partition before.
+    fn raise(&mut self, partition: usize, counter: &Counter, sum: u64) -> u64 {
+        let counted = self.counted.entry((partition, counter.name().to_owned())).or_default();
+        let news = sum.saturating_sub(*counted);
+        *counted += news;
+        counter.0.total.fetch_add(news, Relaxed);
+        news
     }
 }
 

@@ -10,7 +10,7 @@ mod running;
 use std::fmt;
 
 pub use counter::Counter;
-pub(crate) use counter::{Counters, Frame, Ledger};
+pub(crate) use counter::{Counters, Frame, Ledger, LedgerEntry};
 use metrics::History;
 pub use metrics::{Metrics, StageMetrics};
 pub(crate) use observer::{Observer, Reporting};

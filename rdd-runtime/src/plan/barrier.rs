@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use super::{Layout, Plan};
 use crate::Result;
 use crate::cluster::Spread;
-use crate::schedule::Job;
+use crate::schedule::{Job, wait_for};
 use crate::store::lock;
 
 type Build<'a, B> = Box<dyn Fn(&Job, &Layout) -> Result<B> + Send + Sync + 'a>;
@@ -18,7 +18,7 @@ type Build<'a, B> = Box<dyn Fn(&Job, &Layout) -> Result<B> + Send + Sync + 'a>;
 pub(crate) struct Barrier<'a, B> {
     purpose: Purpose,
     inputs: Mutex<Vec<Arc<Plan<'a>>>>,
-    build: Mutex<Option<Build<'a, B>>>,
+    build: parking_lot::Mutex<Option<Build<'a, B>>>,
     /// With the stages that made it.
     built: OnceLock<(B, Vec<u64>)>,
     spreads: fn(&B) -> Vec<&Spread>,
@@ -86,7 +86,7 @@ impl<'a, B> Barrier<'a, B> {
         Arc::new(Self {
             purpose,
             inputs: Mutex::new(inputs),
-            build: Mutex::new(Some(build)),
+            build: parking_lot::Mutex::new(Some(build)),
             built: OnceLock::new(),
             spreads,
         })
@@ -121,7 +121,7 @@ impl<B: Send + Sync> Gate for Barrier<'_, B> {
     }
 
     fn open(&self, job: &Job, layout: &Layout) -> Result<()> {
-        let mut pending = job.wait_for(&self.build)?;
+        let mut pending = wait_for(&self.build, &|| job.poll())?;
         if let Some(build) = &*pending {
             let mark = job.mark();
             let built = build(job, layout)?;

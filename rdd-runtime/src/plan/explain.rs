@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
 use super::barrier::Purpose;
-use super::{Plan, grow_stack};
+use super::{Pin, Plan, grow_stack};
 use crate::Result;
 
 /// A stage's steps, and what becomes of its rows.
@@ -79,11 +79,9 @@ impl Explanation {
                     };
                     inputs = plans.iter().map(|input| &**input).map(add).collect();
                 });
-                note = match barrier.opened() {
-                    Some(_) => Some("from what an earlier action stored"),
-                    None => (inputs.is_empty() && !plan.parents.is_empty())
-                        .then_some("which first learns of the other partitions"),
-                };
+                note = barrier.opened().map(|_| "from what an earlier action stored");
+            } else if matches!(*plan.pin, Some(Pin::Summary(_))) {
+                note = Some("which first learns of the other partitions");
             }
             let site = plan.sites[0];
             let parents = plan.parents.iter().map(|parent| indexes[&parent.address()]).collect();

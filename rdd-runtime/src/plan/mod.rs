@@ -4,25 +4,29 @@
 //! Preparing a plan runs the stages behind its barriers, deepest first.
 
 mod barrier;
+mod cache;
 mod deep;
 mod explain;
 mod stage;
+mod version;
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Acquire, Ordering::Release};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use barrier::Gate;
 pub(crate) use barrier::{Barrier, Partitioned, Purpose};
+use cache::Cache;
+pub(crate) use cache::StorePartition;
 pub(crate) use deep::{Deep, grow_stack};
 use stage::Content;
 pub(crate) use stage::{Computed, Reads};
+pub(crate) use version::{Pin, Summary};
 
 use crate::error::Site;
-use crate::schedule::Job;
+use crate::observe::Ledger;
+use crate::schedule::{Job, PerAction, wait_for};
 use crate::shuffle::{Exchange, Placement};
-use crate::store::Blocks;
 use crate::{Error, RddContext, Result};
 
 pub(crate) const MAX_PARTITIONS: usize = 1 << 16;
@@ -83,8 +87,13 @@ pub struct Plan<'a> {
     /// The partitioner of the shuffle by key behind the barrier, once the layout is known.
     shuffled_by: Arc<OnceLock<Placement>>,
     content: Option<Content<'a>>,
-    /// On a cluster, whether this process was the first to be given each partition.
-    counted_here: Mutex<BTreeMap<usize, bool>>,
+    pin: Deep<Option<Pin<'a>>>,
+    /// Whether this plan or any that streams into it has a pin.
+    has_pins: bool,
+    /// The version of what the barrier has stored, if the job that opened it kept a history.
+    barrier_version: Mutex<u64>,
+    /// What the closures of the RDD with this plan have counted.
+    pub(crate) ledger: Arc<Ledger>,
     /// The length of the longest path to a source.
     depth: usize,
     rule: Rule<'a>,
@@ -94,13 +103,50 @@ pub struct Plan<'a> {
     pub(crate) kept: Arc<Kept>,
 }
 
-/// What is stored of a plan's rows for later actions, until `unpersist`.
+/// What is stored of a plan's rows for their next reader.
 #[derive(Default)]
 pub(crate) struct Kept {
+    /// Whether the rows are cached or a shuffle's output. Any others may differ in the next action.
+    is_lasting: bool,
+    pub cache: Cache,
     /// Uncombined blocks, for joins and groupings to reuse.
-    pub exchanges: Mutex<Vec<Arc<Exchange>>>,
-    /// The partitions that a cache holds.
-    pub cached: Mutex<BTreeMap<usize, Arc<Blocks>>>,
+    lasting_exchanges: parking_lot::Mutex<Vec<Arc<Exchange>>>,
+    passing_exchanges: PerAction<Vec<Arc<Exchange>>>,
+}
+
+impl Kept {
+    fn lasting() -> Arc<Self> {
+        Arc::new(Self { is_lasting: true, ..Self::default() })
+    }
+
+    /// The rows by `placement`, which `write` stores unless they are kept already.
+    pub fn exchange(
+        &self,
+        job: &Job,
+        placement: &Placement,
+        write: &dyn Fn() -> Result<Exchange>,
+    ) -> Result<Arc<Exchange>> {
+        let find_or_write = |kept: &mut Vec<Arc<Exchange>>| {
+            if let Some(exchange) = kept.iter().find(|exchange| exchange.placement == *placement) {
+                return Ok(exchange.clone());
+            }
+            let exchange = Arc::new(write()?);
+            job.agree()?;
+            Ok(kept.push_mut(exchange).clone())
+        };
+        if self.is_lasting {
+            return find_or_write(&mut *wait_for(&self.lasting_exchanges, &|| job.poll())?);
+        }
+        let mut kept = self.passing_exchanges.get(job.id).unwrap_or_default();
+        let exchange = find_or_write(&mut kept)?;
+        self.passing_exchanges.set(job, kept);
+        Ok(exchange)
+    }
+
+    pub fn clear(&self) {
+        self.cache.clear();
+        self.lasting_exchanges.lock().clear();
+    }
 }
 
 impl<'a> Plan<'a> {
@@ -129,7 +175,10 @@ impl<'a> Plan<'a> {
             reads: Reads::Same,
             shuffled_by: Arc::default(),
             content: None,
-            counted_here: Mutex::default(),
+            pin: Deep::new(None),
+            has_pins: parents.iter().any(|parent| parent.has_pins),
+            barrier_version: Mutex::default(),
+            ledger: Arc::default(),
         }
     }
 
@@ -157,6 +206,12 @@ impl<'a> Plan<'a> {
         Self { content: Some(Content { hash: Box::new(hash), differs }), ..self }
     }
 
+    /// Has each action settle `pin` before it computes this plan.
+    pub(crate) fn pinning(self, pin: Pin<'a>) -> Self {
+        let kept = if matches!(pin, Pin::Cache(_)) { Kept::lasting() } else { self.kept.clone() };
+        Self { pin: Deep::new(Some(pin)), has_pins: true, kept, ..self }
+    }
+
     /// The same rows under a name.
     pub(crate) fn named(self: &Arc<Self>, site: Site, name: String) -> Self {
         Self { name: Some(name), kept: self.kept.clone(), ..self.then(&[site], |parent| Ok(parent.clone())) }
@@ -169,6 +224,9 @@ impl<'a> Plan<'a> {
 
     fn behind_gate(mut self, barrier: Arc<dyn Gate + 'a>) -> Self {
         barrier.with_inputs(&mut |inputs| self.depth = inputs.iter().map(|i| i.depth + 1).fold(self.depth, usize::max));
+        if barrier.purpose() != Purpose::Share {
+            self.kept = Kept::lasting();
+        }
         Self { barrier: Deep::new(Some(barrier)), ..self }
     }
 
@@ -177,7 +235,7 @@ impl<'a> Plan<'a> {
         *self.sites.last().expect("a plan has an operator")
     }
 
-    /// Checks the arguments of the whole lineage and lists its input files, without running it.
+    /// Checks the arguments of the whole lineage and that its input files exist, without running it.
     pub(crate) fn layout(&self) -> Result<&Layout> {
         if let Some(layout) = self.layout.get() {
             return Ok(layout);
@@ -217,6 +275,7 @@ impl<'a> Plan<'a> {
         });
         inputs?;
         if let Some(barrier) = &*self.barrier {
+            self.note_barrier_version(job)?;
             barrier.open(job, layout).map_err(|error| error.at(self.site()))?;
         }
         self.prepared.store(true, Release);

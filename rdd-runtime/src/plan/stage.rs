@@ -1,15 +1,14 @@
 //! Running the stage that ends in a plan: what it reads is made ready, on the processes that read it.
 
-use std::collections::HashSet;
-use std::hash::BuildHasher;
+use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
-use super::{Plan, grow_stack, slice};
+use super::{Pin, Plan, grow_stack, slice};
 use crate::Result;
 use crate::cluster::{Team, Wants};
 use crate::error::Site;
 use crate::schedule::{Job, Outline, Parts, Task};
-use crate::store::lock;
+use crate::store::codec::hash;
 
 /// Which partitions of its parents a partition reads.
 #[derive(Clone, Copy)]
@@ -61,17 +60,16 @@ impl Plan<'_> {
         }
         if let Some(team) = job.team() {
             self.check_same_everywhere(team, site).map_err(|error| error.at(site))?;
+        }
+        self.pin_stage(job, &mut HashSet::new())?;
+        if let Some(team) = job.team() {
             let size = team.cluster.size;
-            let wanted =
-                |rank| (0..outline.partitions).filter(move |p| computed == Computed::Everywhere || p % size == rank);
-            self.fetch(team, &(0..size).map(|rank| wanted(rank).collect()).collect(), &mut HashSet::new())?;
+            let wanted = |rank| {
+                (0..outline.partitions).filter(move |&p| computed == Computed::Everywhere || team.owner(p) == rank)
+            };
+            self.fetch(job, team, &(0..size).map(|rank| wanted(rank).collect()).collect(), &mut HashSet::new())?;
         }
         Ok(outline)
-    }
-
-    /// Whether this process's counters count `partition`. On a cluster, several may compute it.
-    pub(crate) fn counts_here(&self, partition: usize) -> bool {
-        !crate::cluster::ENABLED || lock(&self.counted_here).get(&partition) != Some(&false)
     }
 
     /// Visits the plans that stream into this one, and then this one.
@@ -86,14 +84,19 @@ impl Plan<'_> {
         std::ptr::from_ref(self).addr()
     }
 
+    /// Stands for the operators of this plan alone, and for how its rows are divided.
+    pub(super) fn outline(&self) -> Result<u64> {
+        Ok(hash((&self.sites, self.layout()?.partitions, self.shuffled_by.get())))
+    }
+
     fn check_same_everywhere(&self, team: &Team, site: Site) -> Result<()> {
-        let (mut shape, mut contents) = (Vec::new(), Vec::new());
+        let (mut outlines, mut contents) = (Vec::new(), Vec::new());
         self.each_in_stage(&mut HashSet::new(), &mut |plan| {
-            let sites = Vec::from_iter(plan.sites.iter().chain([&site]).map(|site| (site.operator, site.line)));
-            shape.push((sites, plan.layout.get().map(|layout| layout.partitions), plan.shuffled_by.get().cloned()));
+            outlines.push(plan.outline().ok());
             contents.extend(&plan.content);
+            team.share(&plan.ledger);
         });
-        let mut hashes = vec![foldhash::quality::FixedState::default().hash_one(shape)];
+        let mut hashes = vec![hash((site, outlines))];
         for content in &contents {
             hashes.push((content.hash)()?);
         }
@@ -102,17 +105,19 @@ impl Plan<'_> {
     }
 
     /// Brings what the wanted partitions read to the processes that want them.
-    fn fetch(&self, team: &Team, wants: &Wants, seen: &mut HashSet<(usize, Wants)>) -> Result<()> {
+    fn fetch(&self, job: &Job, team: &Team, wants: &Wants, seen: &mut HashSet<(usize, Wants)>) -> Result<()> {
         if !seen.insert((self.address(), wants.clone())) {
             return Ok(());
         }
-        let mut counted_here = lock(&self.counted_here);
-        for (rank, partitions) in wants.iter().enumerate() {
-            partitions
-                .iter()
-                .for_each(|&partition| _ = counted_here.entry(partition).or_insert(rank == team.cluster.rank));
+        if let Some(Pin::Cache(store)) = &*self.pin {
+            let generation = self.kept.cache.pinned(job.id);
+            if !generation.is_whole() {
+                let mut by_owner = vec![BTreeSet::new(); wants.len()];
+                wants.iter().flatten().for_each(|&partition| _ = by_owner[team.owner(partition)].insert(partition));
+                grow_stack(|| self.parents[0].fetch(job, team, &by_owner, seen))?;
+            }
+            return generation.fetch(job, team, self.site(), wants, &**store);
         }
-        drop(counted_here);
         let spreads = self.barrier.iter().filter_map(|barrier| barrier.opened()).flat_map(|opened| opened.1);
         spreads.into_iter().try_for_each(|spread| spread.fetch(team, wants).map_err(|error| error.at(self.site())))?;
 
@@ -132,7 +137,7 @@ impl Plan<'_> {
                 }
             };
             let wants = wants.iter().map(|partitions| partitions.iter().flat_map(read).collect()).collect();
-            grow_stack(|| parent.fetch(team, &wants, seen))?;
+            grow_stack(|| parent.fetch(job, team, &wants, seen))?;
             before += theirs;
         }
         Ok(())

@@ -4,14 +4,16 @@ use std::iter::repeat_n;
 
 use foldhash::HashMap;
 
-use super::stored::read_partition;
+use super::sort::pair;
+use super::stored::each_decoded;
 use crate::cluster::Spread;
+use crate::data::Owned;
 use crate::error::Site;
 use crate::fusion::Batcher;
 use crate::observe::Bytes;
 use crate::plan::{Barrier, Plan};
 use crate::store::codec::heap_bytes;
-use crate::store::{Reservation, Store, prefetch};
+use crate::store::{Reservation, RowWriter, Store, Window, prefetch};
 use crate::{Data, Error, Key, Rdd, Result};
 
 impl<'a, K: Key + Clone + Sync, V: Clone + 'a> Rdd<'a, (K, V)> {
@@ -64,7 +66,14 @@ impl<'a, K: Key + Clone + Sync, V: Clone + 'a> Rdd<'a, (K, V)> {
     ) -> Rdd<'a, U> {
         let (site, right) = (Site::caller(operator), small.clone());
         let table = Barrier::shared(vec![small.plan.clone()], move |job, _| {
-            load::<K, W>(&Spread::everywhere(job, right.store(job, site)?)?, &job.cx.0.store)
+            let stored = right.plan.stage(job, site, &|task, partition| {
+                let mut writer = RowWriter::new(&task.scratch, 1);
+                right.each_row(task, partition, |(key, value)| {
+                    writer.push_pair::<K, W>(0, (&Owned(&key), &value), |_| ())
+                })?;
+                writer.finish().inspect(|blocks| task.count_rows(blocks.rows))
+            })?;
+            load::<K, W>(&Spread::everywhere(job, stored)?, &job.cx.0.store)
         });
         let plan = Plan::new(self.context(), &[site], &[&self.plan], |inputs| Ok(inputs[0].clone())).behind(&table);
         let left = self.clone();
@@ -108,6 +117,8 @@ fn load<K: Key, W: Data>(stored: &Spread, store: &Store) -> Result<(HashMap<K, V
         let message = format!("the small sides of broadcast joins need over {limit}; use `join`, or raise RDD_MEMORY");
         Err(Error::usage(message))
     };
-    (0..stored.writers.len()).try_for_each(|partition| read_partition(stored, partition, &mut add))?;
+    let mut buckets = (0..stored.writers.len()).flat_map(|partition| stored.buckets(partition));
+    buckets
+        .try_for_each(|bucket| bucket.read(&mut Window::default(), &mut |rows| each_decoded(rows, pair, &mut add)))?;
     Ok((table, memory))
 }

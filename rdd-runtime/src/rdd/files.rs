@@ -12,7 +12,7 @@ use crate::io::{
     Csv, Format, Inputs, JsonLines, Lines, Options, Records, Strict, Tabular, Textual, WholeBinary, WholeText,
     WithOrigin,
 };
-use crate::plan::{Layout, Partitioning, Plan};
+use crate::plan::{Layout, Partitioning, Pin, Plan};
 use crate::{Paths, Rdd, RddContext, Result};
 
 /// The lines of text files. See [`RddContext::text_file`].
@@ -160,7 +160,8 @@ impl RddContext {
 
 /// An RDD that reads files, with options for how. It derefs to [`Rdd`], and converts into one.
 ///
-/// The files are listed by the first action, and read again by each.
+/// Each action lists the files anew, and reads them as they were then. One that changes meanwhile is an
+/// error.
 #[must_use = "an RDD is lazy: nothing runs until an action such as `collect`, `count` or `for_each`"]
 pub struct FileSource<F: Format> {
     files: Files<F>,
@@ -224,19 +225,14 @@ impl<F: Format> FileSource<F> {
     }
 
     fn new(cx: &RddContext, files: Files<F>) -> Self {
-        let (checked, on_cluster) = (files.clone(), cx.0.cluster.is_some());
-        let plan = Plan::new(cx, &[files.site], &[], move |_| {
+        let (checked, inputs, site) = (files.clone(), files.inputs.clone(), files.site);
+        let plan = Plan::new(cx, &[site], &[], move |_| {
             checked.options.check()?;
-            let listing = checked.inputs.list()?;
-            if on_cluster {
-                listing.check_shareable()?;
-            }
+            checked.inputs.check()?;
             Layout::new(checked.partitions)
         });
-        let inputs = files.inputs.clone();
-        let differs = "it lists other input files, or other sizes; inputs must be on storage that all processes share";
-        let feed =
-            Feed { plan: plan.of_content(differs, move || Ok(inputs.list()?.hash())).into(), source: files.clone() };
+        let plan = plan.pinning(Pin::Files(Box::new(move |job| inputs.pin(job, site))));
+        let feed = Feed { plan: plan.into(), source: files.clone() };
         let steps = Steps::of(&[], Partitioning::Lost);
         Self { files, rdd: feed.rows(steps, |(), rows, out| rows.each(out, |row, out| out.push(Own, F::own(row)))) }
     }
@@ -445,15 +441,15 @@ impl<F: Format> Source for Files<F> {
         mut body: impl FnMut(F::Row<'_>, &mut Out<'t, T, S>) -> Result<()>,
     ) -> Result<()> {
         let guard = out.task.guard(&self.site);
-        for piece in self.inputs.list()?.pieces(partition, self.partitions) {
+        self.inputs.each_piece(out.task, (partition, self.partitions), &mut |piece| {
             self.format.read(
-                &piece,
+                piece,
                 &self.options,
                 out,
                 #[inline(always)]
                 |_, row, out| body(row, out),
-            )?;
-        }
+            )
+        })?;
         guard.done();
         Ok(())
     }

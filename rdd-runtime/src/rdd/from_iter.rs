@@ -6,7 +6,7 @@ use crate::cluster::RowsHash;
 use crate::error::Site;
 use crate::plan::{Barrier, Layout, Plan, slice};
 use crate::schedule::{Outline, Task};
-use crate::store::codec::{Decoder, encode};
+use crate::store::codec::{Decoder, SpotCheck, encode};
 use crate::store::{Anchor, Run, Window, lock};
 use crate::{Data, Error, Rdd, RddContext, Result};
 
@@ -53,17 +53,16 @@ impl RddContext {
             rows: Some(rows.into_iter().fuse()),
             chunk: Vec::new(),
             log: Log::default(),
-            hash: RowsHash::default(),
+            check: SpotCheck::default(),
             whole: None,
         });
         let log = Barrier::shared(Vec::new(), move |job, _| {
-            let mut reading = lock(&reading);
-            let log = job.task_here(&Outline::new(site, 1), |task| reading.finish(task, job.team().is_some()))?;
-            let differs =
-                |_| "`from_iter` has other rows there; every process reads its own iterator, and all must agree";
-            job.team().map_or(Ok(()), |team| team.check_same(vec![reading.hash.finish()], differs)).map(|()| log)
+            job.task_here(&Outline::new(site, 1), |task| lock(&reading).finish(task, job.team().is_some()))
         });
+        let (differs, hashed) =
+            ("`from_iter` has other rows there; every process reads its own iterator, and all must agree", log.clone());
         let plan = Plan::new(self, &[site], &[], move |_| Layout::new(partitions)).behind(&log);
+        let plan = plan.of_content(differs, move || Ok(hashed.get().hash.finish()));
         let counted = log.clone();
         let rdd = Rdd::new(plan, move |_, partition, out| {
             let Log { runs, rows, .. } = &**log.get();
@@ -89,6 +88,8 @@ struct Log {
     runs: Vec<(Run, u64)>,
     rows: u64,
     anchors: Vec<Arc<Anchor>>,
+    /// Of no rows, unless this is a cluster.
+    hash: RowsHash,
 }
 
 /// Outlives an action that is cancelled or finds the disk full, so that the next one loses no row.
@@ -97,7 +98,7 @@ struct Reading<I> {
     rows: Option<I>,
     chunk: Vec<u8>,
     log: Log,
-    hash: RowsHash,
+    check: SpotCheck,
     whole: Option<Arc<Log>>,
 }
 
@@ -116,9 +117,10 @@ impl<I: Iterator<Item: Data>> Reading<I> {
                     Some(row) => {
                         let start = self.chunk.len();
                         encode(&row, &mut self.chunk)?;
+                        self.check.row::<I::Item>(&self.chunk, start)?;
                         self.log.rows += 1;
                         if is_compared {
-                            self.hash.add_encoded(&self.chunk[start..]);
+                            self.log.hash.add_encoded(&self.chunk[start..])?;
                         }
                     }
                     None => ended = true,

@@ -180,7 +180,7 @@ impl<'a, T: Data> Rdd<'a, T> {
     #[track_caller]
     #[doc(alias = "groupBy")]
     pub fn group_by<K: Key>(&self, key: impl Fn(&T) -> K + Send + Sync + 'a) -> Rdd<'a, (K, Group<T>)> {
-        self.through("group_by", move |row, out| out.push(Own, (key(&row), row))).group_by(DEFAULT)
+        self.through("group_by", move |row, out| out.push((Own, Own), (key(&row), row))).group_by(DEFAULT)
     }
 
     /// [`group_by`](Self::group_by) with a number of partitions or a partitioner.
@@ -198,7 +198,7 @@ impl<'a, T: Data> Rdd<'a, T> {
         by: impl Into<Partitioner<K>>,
         key: impl Fn(&T) -> K + Send + Sync + 'a,
     ) -> Rdd<'a, (K, Group<T>)> {
-        self.through("group_by", move |row, out| out.push(Own, (key(&row), row))).group_by(Some(by))
+        self.through("group_by", move |row, out| out.push((Own, Own), (key(&row), row))).group_by(Some(by))
     }
 }
 

@@ -12,7 +12,8 @@ impl<'a, K: Key, V: Data> Rdd<'a, (K, V)> {
     /// A row for each pair of values that share a key, unsorted.
     ///
     /// Shuffles each input that lacks the partitioner. Neither side, nor any one key, need fit in
-    /// memory. An input keeps its shuffled blocks, so joining it again does not compute it again.
+    /// memory. An input that is cached, or is a shuffle's output, keeps its blocks for the next join. Any
+    /// other keeps them until the action ends.
     ///
     /// # Examples
     /// ```

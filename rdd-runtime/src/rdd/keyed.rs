@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use serde::Serialize;
 
 use crate::error::Site;
-use crate::fusion::shape::{Own, Shape};
+use crate::fusion::shape::{Compares, Own, Shape, Shaped};
 use crate::fusion::{Loop, Push, Sink, Steps};
 use crate::plan::{Barrier, Layout, Partitioned, Partitioning, Plan, Purpose};
 use crate::schedule::Job;
@@ -131,31 +131,29 @@ pub(super) type Scattered<'a, K, V> = Loop<'a, (K, V), Scatter<K>>;
 impl<K: Key, V: Data> Scattered<'_, K, V> {
     /// The pairs by `placement`. The input keeps them, so it is written once for all who ask.
     pub(super) fn exchange(&self, job: &Job, placement: &Placement) -> Result<Arc<Exchange>> {
-        let mut kept = job.wait_for(&self.plan.kept.exchanges)?;
-        if let Some(exchange) = kept.iter().find(|exchange| exchange.placement == *placement) {
-            return Ok(exchange.clone());
-        }
-        let routing = Routing::new(job, self.plan.layout()?.placement.as_ref(), placement);
-        let writers = self.stage(job, |task, _| Ok(routing.scatter(task)), Scatter::finish)?;
-        let exchange = Arc::new(routing.finish(job, writers)?);
-        job.agree()?;
-        Ok(kept.push_mut(exchange).clone())
+        self.plan.kept.exchange(job, placement, &|| {
+            let routing = Routing::new(job, self.plan.layout()?.placement.as_ref(), placement);
+            let writers = self.stage(job, |task, _| Ok(routing.scatter(task)), Scatter::finish)?;
+            routing.finish(job, writers)
+        })
     }
 }
 
 impl<K> Sink for Scatter<K> {}
 
 // The compiler reports the first bound that fails, and those of `Key` and `Data` say what to do.
-impl<K, V, Sh, KR, VR> Push<Sh, (KR, VR)> for Scatter<K>
+impl<KS, KR, VS, VR, K, V> Push<(KS, VS), (KR, VR)> for Scatter<K>
 where
-    Sh: Shape<(KR, VR), Owned = (K, V)>,
+    KS: Shape<KR, Owned = K>,
+    VS: Shape<VR, Owned = V>,
     K: Key,
     V: Data,
+    KS: Compares<KR>,
     KR: Hash + Serialize,
     VR: Serialize,
 {
     #[inline(always)]
     fn push(&mut self, (key, value): (KR, VR)) -> Result<()> {
-        self.add(&key, &value)
+        self.add::<V>(&Shaped::<KS, KR>::new(key), &value)
     }
 }

@@ -61,7 +61,7 @@ type Compute<'a, T> = dyn Fn(&Task, usize, &mut Batcher<'_, T>) -> Result<()> + 
 
 struct Node<'a, T> {
     compute: Deep<Box<Compute<'a, T>>>,
-    ledger: Ledger,
+    ledger: Arc<Ledger>,
 }
 
 impl<'a, T: 'a> Rdd<'a, T> {
@@ -79,7 +79,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
         &self.plan.cx
     }
 
-    /// The number of partitions. This lists input files and checks arguments, but runs nothing.
+    /// The number of partitions. This checks arguments and that input files exist, but runs nothing.
     ///
     /// # Examples
     /// ```
@@ -145,7 +145,8 @@ impl<'a, T: 'a> Rdd<'a, T> {
     }
 
     fn boxed(plan: Arc<Plan<'a>>, compute: Box<Compute<'a, T>>) -> Self {
-        Self { plan, node: Arc::new(Node { compute: Deep::new(compute), ledger: Ledger::default() }), counts: None }
+        let node = Arc::new(Node { compute: Deep::new(compute), ledger: plan.ledger.clone() });
+        Self { plan, node, counts: None }
     }
 
     pub(crate) fn with_counts(self, counts: impl Fn(usize) -> u64 + Send + Sync + 'a) -> Self {
@@ -161,9 +162,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
             (Err(_), Err(flushed)) if flushed.kind() == ErrorKind::Enough => Err(flushed),
             (computed, flushed) => computed.and(flushed),
         };
-        if self.plan.counts_here(partition) {
-            scope.settle(&self.node.ledger, partition, outcome.as_ref().err());
-        }
+        scope.settle(&self.node.ledger, partition, outcome.as_ref().err());
         outcome
     }
 

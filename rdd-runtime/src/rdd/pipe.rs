@@ -8,6 +8,7 @@ use std::process::{Child, ChildStdin, Command, Stdio};
 use std::time::Duration;
 
 use crossbeam::channel::{RecvTimeoutError, Sender, bounded};
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, Signal, System};
 
 use crate::error::catch;
 use crate::fusion::Batcher;
@@ -22,8 +23,8 @@ impl<'a, T: Display + 'a> Rdd<'a, T> {
     ///
     /// No shell is involved, so `args` reach the program as they are. If it exits with a failure,
     /// the action's error has the end of its stderr. A row with a line break in it is an error. If
-    /// the job fails, the program is killed before it can see the end of its input. Programs that it has
-    /// started are not, so in `sh -c "sort > out"`, write `exec sort`.
+    /// the job fails, the program and those that it has started are killed before they can see the end of
+    /// their input.
     ///
     /// # Examples
     /// ```
@@ -59,13 +60,41 @@ enum Event {
     Stderr(Vec<u8>),
 }
 
-/// Kills the program unless it has ended.
+/// Kills the program and its descendants, unless it has ended.
 struct Running(Child);
 
 impl Drop for Running {
     fn drop(&mut self) {
+        if !matches!(self.0.try_wait(), Ok(Some(_))) {
+            kill_family(Pid::from_u32(self.0.id()));
+        }
         _ = self.0.kill();
         _ = self.0.wait();
+    }
+}
+
+/// All are stopped before any is killed, or the death of one would end the input of the next. A process
+/// group would be simpler, but would keep Ctrl-C from the program.
+fn kill_family(program: Pid) {
+    let Ok(mut system) = System::new() else { return };
+    let mut family = Vec::new();
+    loop {
+        system.refresh_processes_specifics(ProcessesToUpdate::All, true, ProcessRefreshKind::nothing().without_tasks());
+        let is_new_member = |process: &&Process| {
+            let belongs = process.pid() == program || process.parent().is_some_and(|parent| family.contains(&parent));
+            belongs && !family.contains(&process.pid())
+        };
+        let found = Vec::from_iter(system.processes().values().filter(is_new_member));
+        if found.is_empty() {
+            break;
+        }
+        for process in found {
+            process.kill_with(Signal::Stop);
+            family.push(process.pid());
+        }
+    }
+    for process in family.iter().rev().filter_map(|&member| system.process(member)) {
+        process.kill();
     }
 }
 
@@ -81,7 +110,7 @@ fn converse(command: &mut Command, input: Rows<Vec<u8>>, task: &Task, out: &mut 
 
     let (mut open_pipes, mut stderr) = (3, Vec::new());
     let status = loop {
-        task.poll()?;
+        task.poll_while_waiting()?;
         if open_pipes == 0
             && let Some(status) = child.0.try_wait().map_err(|error| failed(&error))?
         {
@@ -126,7 +155,9 @@ fn attend(child: &mut Child, mut input: Rows<Vec<u8>>, events: &Sender<Event>) -
         // A program may stop reading, as `head` does. Its exit status says whether that was well.
         let outcome = catch(|| {
             let mut pipe = BufWriter::with_capacity(64 << 10, &mut stdin);
-            _ = input.try_for_each(|lines| pipe.write_all(&lines));
+            while let Some(lines) = input.try_next()?
+                && pipe.write_all(&lines).is_ok()
+            {}
             Ok(())
         });
         let pipe = outcome.is_err().then_some(stdin);

@@ -7,12 +7,12 @@ use super::keyed::{Choice, Scattered};
 use super::sort::pair;
 use super::stored::{each_decoded, read_partition};
 use crate::cluster::{Cut, Spread};
+use crate::fusion::shape::Shape;
 use crate::fusion::{JavaRandom, Loop, Push, Sink};
 use crate::plan::{Barrier, Layout, Partitioning::Kept, Plan, Purpose};
 use crate::schedule::Task;
 use crate::shuffle::sort_buckets;
-use crate::store::codec::encode;
-use crate::store::{Blocks, Window, Writer};
+use crate::store::{Blocks, RowWriter, Window};
 use crate::{Data, Key, Partitioner, Rdd, Result};
 
 impl<'a, T: Data> Rdd<'a, T> {
@@ -104,7 +104,7 @@ impl<'a, T> Loop<'a, T, Dealer> {
         let dealt = Barrier::partitioned(Purpose::Shuffle, vec![self.plan.clone()], move |job, _| {
             let start = |task: &Task, index| {
                 Ok(Dealer {
-                    writer: Writer::new(&task.scratch, partitions),
+                    writer: RowWriter::new(&task.scratch, partitions),
                     next: first(index, partitions),
                     partitions,
                 })
@@ -138,18 +138,18 @@ fn first(index: usize, partitions: usize) -> usize {
 
 /// Gives one row to each partition in turn.
 pub struct Dealer {
-    writer: Writer,
+    writer: RowWriter,
     next: usize,
     partitions: usize,
 }
 
 impl Sink for Dealer {}
 
-impl<Sh, R: Serialize> Push<Sh, R> for Dealer {
+impl<Sh: Shape<R, Owned: Data>, R: Serialize> Push<Sh, R> for Dealer {
     #[inline(always)]
     fn push(&mut self, row: R) -> Result<()> {
         let bucket = self.next;
         self.next = if bucket + 1 == self.partitions { 0 } else { bucket + 1 };
-        self.writer.push(bucket, |bytes| encode(&row, bytes))
+        self.writer.push::<Sh::Owned>(bucket, &row)
     }
 }

@@ -1,13 +1,15 @@
 //! Random subsets. The same seed and partitions give the same rows as in Spark 2.4.
 
 use std::iter::repeat_n;
+use std::sync::{Arc, OnceLock};
 
 use super::rowwise::{Next, push_all};
 use crate::error::Site;
 use crate::fusion::shape::Own;
 use crate::fusion::{KeySampler, Sampling, Steps, XorShift};
 use crate::plan::Partitioning::Kept;
-use crate::{Error, Rdd, Result};
+use crate::plan::Pin;
+use crate::{Error, ErrorKind, Rdd, Result};
 
 impl<'a, T: 'a> Rdd<'a, T> {
     /// Keeps each row with the chance `fraction`, from 0 to 1. That is an expectation, not a size.
@@ -53,7 +55,8 @@ impl<'a, T: 'a> Rdd<'a, T> {
     /// Deals the rows at random into one RDD per weight. Each row is in exactly one of them.
     ///
     /// Weights must not be negative, and their sum must be positive. Each part computes the input
-    /// again, so [`cache`](Self::cache) an input that is costly or may change.
+    /// again, so [`cache`](Self::cache) an input that is costly or random. It is an error if its files
+    /// change between two parts' actions.
     ///
     /// # Examples
     /// ```
@@ -69,16 +72,20 @@ impl<'a, T: 'a> Rdd<'a, T> {
         let site = Site::caller("random_split");
         let total: f64 = weights.iter().sum();
         let last_used = weights.iter().rposition(|&weight| weight > 0.0);
-        let mut end = 0.0;
+        let (mut end, first_version) = (0.0, Arc::new(OnceLock::new()));
         let part = |(index, weight): (usize, &f64)| {
             // The shares may add up to a little under one, and no row may fall in that gap.
             let draws = end..if Some(index) == last_used { 1.0 } else { end + weight / total };
             end = draws.end;
-            let args = weights.to_vec();
-            let steps = Steps { sites: &[site], partitioning: Kept, args, check: |weights| check_weights(weights) };
-            self.pipeline_source().rows(steps, move |_, rows, out| {
-                let mut random = XorShift::of_partition(seed, rows.partition);
-                rows.each(out, |row, out| if draws.contains(&random.unit()) { out.push(Own, row) } else { Ok(()) })
+            let (weights, first_version) = (weights.to_vec(), first_version.clone());
+            let plan = self.plan.then(&[site], move |parent| check_weights(&weights).map(|()| parent.clone()));
+            let plan = plan.pinning(Pin::Check(Box::new(move |version| check_same_files(&first_version, version))));
+            let parent = self.clone();
+            Self::new(plan, move |task, partition, out| {
+                let mut random = XorShift::of_partition(seed, partition);
+                parent.each_row_into(task, partition, out, |row, out| {
+                    if draws.contains(&random.unit()) { out.add(row) } else { Ok(()) }
+                })
             })
         };
         // With no weights there is still one part, whose actions report the mistake.
@@ -131,4 +138,13 @@ fn check_weights(weights: &[f64]) -> Result<()> {
         return Ok(());
     }
     Err(Error::usage(format!("weights must not be negative and must have a positive sum, but are {weights:?}")))
+}
+
+/// The parts of a split would overlap if they were drawn from different versions of the input.
+fn check_same_files(first_version: &OnceLock<u64>, version: u64) -> Result<()> {
+    if *first_version.get_or_init(|| version) == version {
+        return Ok(());
+    }
+    let message = "the input's files have changed since another action drew from this split; `cache` the input";
+    Err(Error::new(ErrorKind::Input, message))
 }

@@ -66,7 +66,7 @@ impl<'a, T: Key> Rdd<'a, T> {
     }
 
     fn as_keys(&self, site: Site) -> Input<'a> {
-        self.through_at(site, Lost, |row, out| out.push(Own, (row, ()))).into()
+        self.through_at(site, Lost, |row, out| out.push((Own, Own), (row, ()))).into()
     }
 }
 
@@ -182,7 +182,7 @@ impl<'a, K, V> Scattered<'a, K, V> {
         V: Data,
     {
         let site = self.site;
-        let keys: Scattered<'a, K, ()> = other.through_at(site, Kept, |(key, _), out| out.push(Own, (key, ())));
+        let keys: Scattered<'a, K, ()> = other.through_at(site, Kept, |(key, _), out| out.push((Own, Own), (key, ())));
         exchanged(site, choice, [self.into(), keys.into()], Kept, move |task, stored, partition, out| {
             filter_by_keys(task, stored, partition, wanted, |key, value, size| out.add_sized((key, value), size))
         })

@@ -1,10 +1,12 @@
 //! Sorts. All are stable, and none needs its input or any part of it to fit in memory.
 
+use std::hash::Hash;
+
 use serde::Serialize;
 
 use super::actions::Ordered;
 use super::stored::each_decoded;
-use crate::fusion::shape::{Own, Shape};
+use crate::fusion::shape::{Compares, Own, Shape, Shaped};
 use crate::fusion::{Loop, Push, Sink};
 use crate::plan::{Barrier, Layout, Plan, Purpose};
 use crate::shuffle::{SortWriter, Sorter};
@@ -74,7 +76,7 @@ impl<'a, T: Data> Rdd<'a, T> {
 
     #[track_caller]
     fn sorting<K: Key>(&self, operator: &'static str, key: impl Fn(&T) -> K + Send + Sync + 'a) -> Sorting<'a, K, T> {
-        self.through(operator, move |row, out| out.push(Own, (key(&row), row)))
+        self.through(operator, move |row, out| out.push((Own, Own), (key(&row), row)))
     }
 }
 
@@ -197,16 +199,18 @@ pub(super) fn pair<K: Data, V: Data>(rows: &mut Decoder<'_>) -> Result<(K, V)> {
 
 impl Sink for SortWriter {}
 
-impl<K, V, Sh, KR, VR> Push<Sh, (KR, VR)> for SortWriter
+impl<KS, KR, VS, VR, K, V> Push<(KS, VS), (KR, VR)> for SortWriter
 where
-    Sh: Shape<(KR, VR), Owned = (K, V)>,
+    KS: Shape<KR, Owned = K>,
+    VS: Shape<VR, Owned = V>,
     K: Key,
     V: Data,
-    KR: Serialize,
+    KS: Compares<KR>,
+    KR: Hash + Serialize,
     VR: Serialize,
 {
     #[inline(always)]
     fn push(&mut self, (key, value): (KR, VR)) -> Result<()> {
-        self.add(&key, &value)
+        self.add::<K, V>(&Shaped::<KS, KR>::new(key), &value)
     }
 }

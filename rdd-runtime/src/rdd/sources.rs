@@ -10,6 +10,7 @@ use crate::error::Site;
 use crate::fusion::shape::Own;
 use crate::fusion::{Feed, Out, Sink, Source, Steps, each_index};
 use crate::plan::{Layout, Partitioning, Plan, slice};
+use crate::store::codec::hash;
 use crate::{Rdd, RddContext, Result};
 
 impl RddContext {
@@ -153,7 +154,7 @@ impl Sources<'_> {
     pub fn range<'a>(self, partitions: Option<usize>, range: Range<u64>) -> Feed<'a, Numbers> {
         let partitions = partitions.unwrap_or(self.0.partitions());
         let source = Numbers { first: range.start, len: range.end.saturating_sub(range.start), partitions };
-        let bounds = move || Ok(range.start.rotate_left(32) ^ range.end);
+        let bounds = move || Ok(hash((range.start, range.end)));
         let plan = self
             .0
             .source("range", partitions)

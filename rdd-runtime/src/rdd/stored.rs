@@ -3,15 +3,15 @@
 use crate::cluster::Spread;
 use crate::error::Site;
 use crate::schedule::{Job, Parts, Task};
-use crate::store::codec::{Decoder, encode};
-use crate::store::{Blocks, Bucket, Window, Writer};
+use crate::store::codec::Decoder;
+use crate::store::{Blocks, Bucket, RowWriter, Window};
 use crate::{Data, Rdd, Result};
 
 impl<T: Data> Rdd<'_, T> {
     /// Stores one partition, in one bucket.
     pub(super) fn store_partition(&self, task: &Task, partition: usize) -> Result<Blocks> {
-        let mut writer = Writer::new(&task.scratch, 1);
-        self.each_row(task, partition, |row| writer.push(0, |bytes| encode(&row, bytes)))?;
+        let mut writer = RowWriter::new(&task.scratch, 1);
+        self.each_row(task, partition, |row| writer.push::<T>(0, &row))?;
         writer.finish()
     }
 

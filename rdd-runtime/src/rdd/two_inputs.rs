@@ -59,9 +59,9 @@ impl<'a, T: 'a> Rdd<'a, T> {
             let unequal =
                 |longer| Error::usage(format!("the inputs must have as many rows, but the {longer} has more"));
             left.each_row_into(task, partition, out, |row, out| {
-                out.add((row, right.next().ok_or_else(|| unequal("first"))?))
+                out.add((row, right.try_next()?.ok_or_else(|| unequal("first"))?))
             })?;
-            right.next().map_or(Ok(()), |_| Err(unequal("second")))
+            right.try_next()?.map_or(Ok(()), |_| Err(unequal("second")))
         })
     }
 

@@ -1,6 +1,6 @@
 //! Turns pushed rows into an iterator, for closures that pull.
 //!
-//! The rows are computed on a helper thread and cross a bounded channel, so a partition is never
+//! The rows are computed on another worker and cross a bounded channel, so a partition is never
 //! collected and may be endless.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -10,9 +10,9 @@ use std::{mem, vec};
 
 use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, bounded, select_biased};
 
-use super::{Downstream, STACK_BYTES, Task};
+use super::{Downstream, Pool, Task};
 use crate::store::lock;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// Nothing tells how much heap a row owns, but filling memory takes time. So a parcel is sent when
 /// it is this old, which bounds its size while keeping thread switches rare.
@@ -33,6 +33,9 @@ enum Parcel<T> {
 /// # Panics
 /// If what feeds it fails or is cancelled, `next` unwinds instead of returning `None`, and the
 /// action returns the error. So code after a loop over the rows runs only if it saw all of them.
+///
+/// Under `panic = "abort"` nothing can unwind. There a stopped job lets each closure finish its partition,
+/// and a failure in what feeds the rows is printed, and aborts the program.
 pub struct Rows<T> {
     batch: vec::IntoIter<T>,
     /// `None` once the partition has ended well.
@@ -42,30 +45,55 @@ pub struct Rows<T> {
     stopped: Arc<AtomicBool>,
     /// Set once a failure has been thrown, so that [`pull`] can tell if a closure caught it.
     failed: Arc<AtomicBool>,
+    pool: Arc<Pool>,
+    /// Is shown each row that is taken.
+    witness: Option<Witness<T>>,
 }
 
+pub(super) type Witness<T> = Box<dyn FnMut(&T) -> Result<()> + Send + Sync>;
+
 impl<T> Rows<T> {
-    fn refill(&mut self) -> Option<T> {
-        loop {
-            let parcels = self.parcels.as_ref()?;
+    /// The next row, for readers that can pass on an error.
+    #[inline]
+    pub(crate) fn try_next(&mut self) -> Result<Option<T>> {
+        if self.stopped.load(Relaxed) {
+            return Err(Error::cancelled());
+        }
+        let row = match self.batch.next() {
+            Some(row) => Some(row),
+            None => self.refill()?,
+        };
+        if let (Some(witness), Some(row)) = (&mut self.witness, &row) {
+            witness(row)?;
+        }
+        Ok(row)
+    }
+
+    pub(crate) fn witnessed(self, witness: Option<Witness<T>>) -> Self {
+        Self { witness, ..self }
+    }
+
+    fn refill(&mut self) -> Result<Option<T>> {
+        while let Some(parcels) = &self.parcels {
             match parcels.recv_timeout(PATIENCE) {
                 Ok(Parcel::Batch(batch)) => self.batch = batch.into_iter(),
-                Ok(Parcel::End(Ok(()))) => self.parcels = None,
-                Ok(Parcel::End(Err(error))) => self.fail(error),
+                Ok(Parcel::End(outcome)) => outcome.map(|()| self.parcels = None)?,
                 Err(RecvTimeoutError::Timeout) => {
+                    self.pool.help_stuck_closures();
                     let mut unsent = lock(&self.unsent);
                     if parcels.is_empty() {
                         self.batch = mem::take(&mut *unsent).into_iter();
                     }
                 }
                 Err(RecvTimeoutError::Disconnected) => {
-                    self.fail(Error::usage("a partition's `Rows` were read after their task had ended"))
+                    return Err(Error::usage("a partition's `Rows` were read after their task had ended"));
                 }
             }
             if let Some(row) = self.batch.next() {
-                return Some(row);
+                return Ok(Some(row));
             }
         }
+        Ok(None)
     }
 
     #[cold]
@@ -80,16 +108,13 @@ impl<T> Iterator for Rows<T> {
 
     #[inline]
     fn next(&mut self) -> Option<T> {
-        if self.stopped.load(Relaxed) {
-            self.fail(Error::cancelled());
-        }
-        self.batch.next().or_else(|| self.refill())
+        self.try_next().unwrap_or_else(|error| self.fail(error))
     }
 }
 
 impl<T> std::iter::FusedIterator for Rows<T> {}
 
-/// Runs `produce` on a helper thread, and `consume` on this one with the rows that it pushes.
+/// Runs `produce` on another worker, and `consume` on this one with the rows that it pushes.
 pub(crate) fn pull<T: Send, R>(
     task: &Task,
     produce: Produce<'_, T>,
@@ -111,19 +136,31 @@ fn pull_once<T: Send>(
     let (sender, parcels) = bounded(PARCELS_IN_FLIGHT);
     let (listening, hung_up) = bounded(0);
     let reader = Reader { abandoned: Arc::default(), _listening: listening };
-    let mut helper = Task::new(task.stopped.clone(), task.scratch.clone(), task.operator.get());
-    helper.abandoned = task.abandoned.iter().chain([&reader.abandoned]).cloned().collect();
-    let (failed, unsent) = (Arc::new(AtomicBool::new(false)), &Arc::new(Mutex::default()));
+    let helper = task.helper(reader.abandoned.clone());
+    let (failed, unsent) = (Arc::new(AtomicBool::new(false)), Arc::new(Mutex::default()));
+    let rows = Rows {
+        batch: Vec::new().into_iter(),
+        parcels: Some(parcels),
+        unsent: unsent.clone(),
+        stopped: helper.stopped.clone(),
+        failed: failed.clone(),
+        pool: task.pool.clone(),
+        witness: None,
+    };
 
-    // std's scope, unlike crossbeam's, lets the consumer's panic pass as it is.
-    std::thread::scope(|scope| {
-        let _reader = reader;
-        let thread = std::thread::Builder::new().name("rdd-rows".into()).stack_size(STACK_BYTES);
-        let refused = |error| Error::new(ErrorKind::Setting, format!("cannot start a thread: {error}"));
-        thread.spawn_scoped(scope, move || feed(&helper, produce, unsent, &sender, &hung_up)).map_err(refused)?;
-        let (unsent, stopped, failed) = (unsent.clone(), task.stopped.clone(), failed.clone());
-        consume(Rows { batch: Vec::new().into_iter(), parcels: Some(parcels), unsent, stopped, failed })
-    })?;
+    // Each side drops its end of the channel when it is done, however it ends.
+    let (mut feeding, mut reading, mut outcome) = (Some((helper, sender)), Some((rows, reader)), Ok(()));
+    task.pool.beside(
+        &mut || {
+            let (helper, sender) = feeding.take().expect("called once");
+            feed(&helper, produce, &unsent, &sender, &hung_up);
+        },
+        &mut || {
+            let (rows, _reader) = reading.take().expect("called once");
+            outcome = consume(rows);
+        },
+    )?;
+    outcome?;
     if failed.load(Relaxed) {
         task.poll()?;
         return Err(Error::usage("the partition's rows failed, and the closure caught that failure and went on"));

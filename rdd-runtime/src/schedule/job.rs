@@ -1,52 +1,61 @@
 //! One action from start to end.
 
-use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
-use super::Task;
-use super::slots::Slot;
+use serde::Serialize;
+use tracing::subscriber::NoSubscriber;
+
+use super::handover::Witness;
 use super::stage::{Outline, Stage};
-use crate::cluster::{self, Team};
+use super::{ActionId, Task};
+use crate::cluster::{self, History, RowsHash, Team};
 use crate::error::{Site, catch, is_catching};
-use crate::store::lock;
+use crate::store::{Anchor, Scratch, lock};
 use crate::{Data, Error, RddContext, Result};
 
 /// A result for each partition of a stage, apart from those that other processes have.
 pub(crate) type Parts<R> = Vec<Option<R>>;
 
-/// The same, while tasks are filling them in.
-type Results<R> = [Mutex<Option<R>>];
-
 pub(crate) struct Job {
     pub cx: RddContext,
+    pub id: ActionId,
     /// Set when the job has failed, was cancelled, or has all the rows that it wants.
     pub(super) stopped: Arc<AtomicBool>,
     pub(super) started: Instant,
     /// The stages that have run, until a barrier takes them as its own.
     pub(super) stages: Mutex<Vec<u64>>,
+    at_end: Mutex<Vec<Box<dyn FnOnce() + Send>>>,
     team: Option<Team>,
 }
 
 impl Job {
-    /// Runs the action at `site`. Any failure or panic in `action` comes back as one error.
-    pub fn run<R>(cx: &RddContext, site: Site, action: impl FnOnce(&Self) -> Result<R>) -> Result<R> {
+    /// Runs the action at `site` on the pool. Any failure or panic in `action` comes back as one error.
+    pub fn run<R: Send>(cx: &RddContext, site: Site, action: impl FnOnce(&Self) -> Result<R> + Send) -> Result<R> {
+        Self::run_here(cx, site, |job| job.on_pool(|| action(job)))
+    }
+
+    /// The same on the calling thread, for an action whose closure cannot leave it. Its stages must be
+    /// run [`on_pool`](Self::on_pool).
+    pub fn run_here<R>(cx: &RddContext, site: Site, action: impl FnOnce(&Self) -> Result<R>) -> Result<R> {
         let (mut action, mut value) = (Some(action), None);
         Self::run_once(cx, site, &mut |job| action.take().expect("called once")(job).map(|made| value = Some(made)))?;
         Ok(value.expect("the action has succeeded"))
     }
 
     fn run_once(cx: &RddContext, site: Site, action: &mut dyn FnMut(&Self) -> Result<()>) -> Result<()> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         if is_catching() {
-            // Its tasks would wait for slots that the outer action's tasks hold.
             let message = "an action cannot run inside another action's closure; run it first, or use a join";
             return Err(Error::usage(message).at(site));
         }
         let _span = tracing::info_span!("job", action = site.operator, file = site.file, line = site.line).entered();
         let (stopped, started) = (cx.0.canceller.register(), Instant::now());
         let mut run = |team| {
-            let job = Self { cx: cx.clone(), stopped: stopped.clone(), started, stages: Mutex::default(), team };
+            let (id, stopped) = (ActionId(NEXT_ID.fetch_add(1, Relaxed)), stopped.clone());
+            let job =
+                Self { cx: cx.clone(), id, stopped, started, stages: Mutex::default(), at_end: Mutex::default(), team };
             catch(|| action(&job)).map_err(|error| error.at(site))
         };
         let outcome = match cx.0.cluster {
@@ -58,66 +67,45 @@ impl Job {
         outcome
     }
 
+    /// Runs `work` on a thread of the pool, so that closures never see what the caller's thread is in the
+    /// middle of, such as an async runtime.
+    pub fn on_pool<R: Send>(&self, work: impl FnOnce() -> Result<R> + Send) -> Result<R> {
+        let (mut work, mut value) = (Some(work), None);
+        self.on_pool_once(&mut || work.take().expect("called once")().map(|made| value = Some(made)))?;
+        Ok(value.expect("the work has succeeded"))
+    }
+
+    fn on_pool_once(&self, work: &mut (dyn FnMut() -> Result<()> + Send)) -> Result<()> {
+        let (span, subscriber) = (tracing::Span::current(), tracing::dispatcher::get_default(Clone::clone));
+        let mut outcome = Ok(());
+        self.cx.0.pool.run(&mut || {
+            // To set a subscriber that is none would hide a global one that comes meanwhile.
+            let _subscriber = (!subscriber.is::<NoSubscriber>()).then(|| tracing::dispatcher::set_default(&subscriber));
+            outcome = span.in_scope(|| catch(&mut *work));
+            // The thread lives on, so it must not keep alive what was encoded outside any task.
+            Anchor::take_from_task();
+        })?;
+        outcome
+    }
+
     pub fn poll(&self) -> Result<()> {
         if self.stopped.load(Relaxed) { Err(Error::cancelled()) } else { Ok(()) }
     }
 
-    /// Runs a task for each partition that is this process's.
-    pub fn stage<R: Send>(
-        &self,
-        outline: Outline,
-        work: &(dyn Fn(&Task, usize) -> Result<R> + Sync),
-    ) -> Result<Parts<R>> {
-        self.watched_stage(outline, work, &|_| ())
+    pub(super) fn at_end(&self, clean_up: Box<dyn FnOnce() + Send>) {
+        lock(&self.at_end).push(clean_up);
     }
 
-    /// Runs a stage, and gives its results to `take` in order. On one machine that starts as soon as the
-    /// first are there, so that large ones do not pile up.
-    pub fn drained_stage<R: Data>(
-        &self,
-        outline: Outline,
-        work: &(dyn Fn(&Task, usize) -> Result<R> + Sync),
-        take: &mut (dyn FnMut(R) + Send),
-    ) -> Result<()> {
-        if cluster::ENABLED && self.team.is_some() {
-            return self.gather(self.stage(outline, work)?).map(|results| results.into_iter().for_each(take));
-        }
-        let taker = Mutex::new((take, 0));
-        let drain = |results: &Results<R>| {
-            let (take, taken) = &mut *lock(&taker);
-            while let Some(result) = results.get(*taken).and_then(|result| lock(result).take()) {
-                take(result);
-                *taken += 1;
-            }
-        };
-        self.watched_stage(outline, work, &drain).map(drop)
-    }
-
-    /// Shows the results so far to `watch` after each task, and returns those that it has left. That is
-    /// outside the task, whose retry could not bring back what a failed `watch` has taken.
-    fn watched_stage<R: Send>(
-        &self,
-        outline: Outline,
-        work: &(dyn Fn(&Task, usize) -> Result<R> + Sync),
-        watch: &(dyn Fn(&Results<R>) + Sync),
-    ) -> Result<Parts<R>> {
-        let results = Vec::from_iter((0..outline.partitions).map(|_| Mutex::new(None)));
-        let keep = |task: &Task, partition| work(task, partition).map(|r| *lock(&results[partition]) = Some(r));
-        let settle = |_, outcome: Result<()>| catch(|| outcome.map(|()| watch(&results)));
-        self.settled_stage(&outline, 0..outline.partitions, &keep, &settle)?;
-        Ok(results.iter().map(|result| lock(result).take()).collect())
-    }
-
-    /// Like [`Job::stage`], but `settle` gets each task's last outcome, and only an error of its
-    /// own stops the job.
+    /// Runs a task for each of `partitions` that is this process's. `settle` gets each task's last outcome,
+    /// and only an error of its own stops the job.
     pub fn settled_stage(
         &self,
         outline: &Outline,
-        partitions: Range<usize>,
+        partitions: impl IntoIterator<Item = usize>,
         work: &(dyn Fn(&Task, usize) -> Result<()> + Sync),
         settle: &(dyn Fn(usize, Result<()>) -> Result<()> + Sync),
     ) -> Result<()> {
-        let own = partitions.filter(|&partition| self.team().is_none_or(|team| team.owns(partition)));
+        let own = partitions.into_iter().filter(|&partition| self.owns(partition));
         Stage::new(self, outline, own.collect()).run(work, settle)
     }
 
@@ -130,6 +118,16 @@ impl Job {
         Ok(value.expect("the task has succeeded"))
     }
 
+    /// A task outside any stage, for the job's own use of the store.
+    pub fn bookkeeping_task(&self, site: Site) -> Task {
+        Task::new(self, Scratch::new(&self.cx.0.store), site)
+    }
+
+    /// Whether this is the process that runs the task of `partition`.
+    pub fn owns(&self, partition: usize) -> bool {
+        self.team().is_none_or(|team| team.owns(partition))
+    }
+
     /// The results of all partitions, from whichever processes have them.
     pub fn gather<R: Data>(&self, mut parts: Parts<R>) -> Result<Vec<R>> {
         if cluster::ENABLED
@@ -140,6 +138,14 @@ impl Job {
             team.gather(own)?.into_iter().flatten().for_each(|(index, part)| parts[index] = Some(part));
         }
         Ok(parts.into_iter().flatten().collect())
+    }
+
+    /// The value that each process has, by rank.
+    pub fn gather_from_each<R: Data>(&self, own: R) -> Result<Vec<R>> {
+        match self.team() {
+            Some(team) => team.gather(own),
+            None => Ok(vec![own]),
+        }
     }
 
     /// What `make` returns on the leader, which is the only process to call it.
@@ -157,6 +163,26 @@ impl Job {
         self.team.as_ref()
     }
 
+    /// What the program has done so far, if a restart could use its checkpoints.
+    pub fn history(&self) -> Option<&'static History> {
+        self.team()?.cluster.history.as_ref()
+    }
+
+    /// Notes a part of what this action gives to the program.
+    pub fn record<R: Serialize>(&self, result: &R) -> Result<()> {
+        self.recorder().map_or(Ok(()), |mut record| record(result))
+    }
+
+    /// A function that does what [`record`](Self::record) does, unless there is no need.
+    pub fn recorder<R: Serialize>(&self) -> Option<Witness<R>> {
+        if !cluster::ENABLED {
+            return None;
+        }
+        // The leader decides for all which checkpoints are read.
+        let (history, mut rows) = (self.history().filter(|_| self.cx.is_leader())?, RowsHash::default());
+        Some(Box::new(move |result| rows.add(result).map(|()| history.add_result(rows.finish()))))
+    }
+
     pub fn mark(&self) -> usize {
         lock(&self.stages).len()
     }
@@ -164,21 +190,10 @@ impl Job {
     pub fn take_stages_since(&self, mark: usize) -> Vec<u64> {
         lock(&self.stages).split_off(mark)
     }
+}
 
-    /// Waits for a share of the budget.
-    pub(super) fn slot(&self) -> Result<Slot<'_>> {
-        self.cx.0.slots.take(self)
-    }
-
-    /// Locks a mutex that another action may hold for the length of a stage.
-    pub fn wait_for<'m, T>(&self, mutex: &'m Mutex<T>) -> Result<MutexGuard<'m, T>> {
-        loop {
-            match mutex.try_lock() {
-                Ok(guard) => return Ok(guard),
-                Err(TryLockError::Poisoned(poisoned)) => return Ok(poisoned.into_inner()),
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(1)),
-            }
-            self.poll()?;
-        }
+impl Drop for Job {
+    fn drop(&mut self) {
+        std::mem::take(&mut *lock(&self.at_end)).into_iter().for_each(|clean_up| clean_up());
     }
 }

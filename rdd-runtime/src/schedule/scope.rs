@@ -10,7 +10,7 @@ use crate::plan::grow_stack;
 use crate::{Error, ErrorKind, Result};
 
 pub(crate) struct Scope<'t> {
-    task: &'t Task,
+    pub task: &'t Task,
     site: Site,
     reader: Site,
     frame: Frame,

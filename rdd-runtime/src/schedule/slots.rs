@@ -1,38 +1,49 @@
 //! The task slots that all actions of a context share. Each stands for a share of the budget.
 
-use std::time::Duration;
+use std::sync::Arc;
 
-use crossbeam::channel::{Receiver, Sender, bounded};
+use parking_lot::{Condvar, Mutex};
 
-use super::Job;
+use super::{Job, POLL_INTERVAL};
 use crate::Result;
+use crate::store::Pulse;
 
-/// A counting semaphore: a slot is a place in a bounded channel.
+/// A counting semaphore that cannot deadlock.
+///
+/// A closure may wait for an action on another thread, whose tasks need slots too. So when every task
+/// that has a slot is stuck in a closure, one more may start.
 pub(crate) struct Slots {
-    take: Sender<()>,
-    free: Receiver<()>,
+    count: usize,
+    holders: Mutex<Vec<Arc<Pulse>>>,
+    freed: Condvar,
 }
 
-pub(crate) struct Slot<'s>(&'s Slots);
+pub(crate) struct Slot<'s> {
+    slots: &'s Slots,
+    pub pulse: Arc<Pulse>,
+}
 
 impl Slots {
-    pub fn new(slots: usize) -> Self {
-        let (take, free) = bounded(slots);
-        Self { take, free }
+    pub fn new(count: usize) -> Self {
+        Self { count, holders: Mutex::default(), freed: Condvar::new() }
     }
 
     pub(super) fn take(&self, job: &Job) -> Result<Slot<'_>> {
+        let mut holders = self.holders.lock();
         loop {
             job.poll()?;
-            if self.take.send_timeout((), Duration::from_millis(5)).is_ok() {
-                return Ok(Slot(self));
+            // Every holder is asked, since each measures its silence from when it was last asked.
+            if holders.len() < self.count || holders.iter().filter(|pulse| !pulse.is_stuck()).count() == 0 {
+                return Ok(Slot { slots: self, pulse: holders.push_mut(Arc::default()).clone() });
             }
+            self.freed.wait_for(&mut holders, POLL_INTERVAL);
         }
     }
 }
 
 impl Drop for Slot<'_> {
     fn drop(&mut self) {
-        _ = self.0.free.recv();
+        self.slots.holders.lock().retain(|pulse| !Arc::ptr_eq(pulse, &self.pulse));
+        self.slots.freed.notify_one();
     }
 }

@@ -1,16 +1,14 @@
-//! The tasks of one stage, on scoped threads.
+//! The tasks of one stage, on the workers of the pool.
 
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use crossbeam::thread::Scope;
-
-use super::{Job, STACK_BYTES, Task};
+use super::{Job, Task};
 use crate::error::Site;
 use crate::observe::{RunningStage, TaskRecord};
-use crate::store::{Scratch, lock};
+use crate::store::{Pulse, Scratch, lock};
 use crate::{Error, ErrorKind, Result};
 
 /// What a stage is, apart from its code.
@@ -21,11 +19,13 @@ pub(crate) struct Outline {
     /// For a report: its loops, and the stages whose blocks it reads.
     pub steps: Vec<String>,
     pub inputs: Vec<u64>,
+    /// Any row may be the last that the action wants, so none must wait for others.
+    pub is_urgent: bool,
 }
 
 impl Outline {
     pub fn new(site: Site, partitions: usize) -> Self {
-        Self { site, partitions, steps: Vec::new(), inputs: Vec::new() }
+        Self { site, partitions, steps: Vec::new(), inputs: Vec::new(), is_urgent: false }
     }
 }
 
@@ -51,47 +51,55 @@ impl<'s> Stage<'s> {
     }
 
     pub fn run(self, work: Work<'_>, settle: Settle<'_>) -> Result<()> {
-        crossbeam::scope(|scope| self.work_as(0, work, settle, scope)).map_err(Error::from_panic)?;
+        self.work_as(0, work, settle);
         lock(&self.failure).take().map_or_else(|| self.job.poll(), Err)
     }
 
     pub fn run_here(self, work: &mut dyn FnMut(&Task) -> Result<()>) -> Result<()> {
-        self.attempt(0, 0, work)
+        self.attempt(0, 0, Arc::default(), work)
     }
 
-    /// Runs tasks until none is left. The calling thread is the first worker, and each starts the
-    /// next only if there is work for it, so a small stage starts few threads.
-    fn work_as<'env>(&'env self, worker: usize, work: Work<'env>, settle: Settle<'env>, scope: &Scope<'env>) {
+    /// Runs tasks until none is left. The job's thread is the first worker, and each calls in the next only
+    /// if there is work for it, so a small stage wakes few threads.
+    fn work_as(&self, worker: usize, work: Work<'_>, settle: Settle<'_>) {
         let next_task = || lock(&self.waiting).pop_front();
         let mut next = next_task();
-        if worker + 1 < self.scratch.shares().slots && !lock(&self.waiting).is_empty() {
-            let thread = scope.builder().name("rdd-task".into()).stack_size(STACK_BYTES);
-            // If the system refuses a thread, those that exist do its share.
-            _ = thread.spawn(move |scope| self.work_as(worker + 1, work, settle, scope));
-        }
-        while let Some(partition) = next {
-            if let Err(error) = settle(partition, self.run_task(worker, partition, work)) {
-                return self.fail(error);
+        let mut run_tasks = || {
+            while let Some(partition) = next.take() {
+                match settle(partition, self.run_task(worker, partition, work)) {
+                    Ok(()) => next = next_task(),
+                    Err(error) => self.fail(error),
+                }
             }
-            next = next_task();
+        };
+        if worker + 1 < self.scratch.shares().slots && !lock(&self.waiting).is_empty() {
+            // If the system refuses a thread, those that exist do its share.
+            _ = self.job.cx.0.pool.beside(&mut || self.work_as(worker + 1, work, settle), &mut run_tasks);
         }
+        run_tasks();
     }
 
     fn run_task(&self, worker: usize, partition: usize, work: Work<'_>) -> Result<()> {
-        let _slot = self.job.slot()?;
+        let slot = self.job.cx.0.slots.take(self.job)?;
         let mut retries = self.job.cx.0.settings.retries;
         loop {
-            match self.attempt(worker, partition, &mut |task| work(task, partition)) {
+            match self.attempt(worker, partition, slot.pulse.clone(), &mut |task| work(task, partition)) {
                 Err(_) if retries > 0 && self.job.poll().is_ok() => retries -= 1,
                 outcome => return outcome.map_err(|error| error.at(self.outline.site).in_partition(partition)),
             }
         }
     }
 
-    fn attempt(&self, worker: usize, partition: usize, work: &mut dyn FnMut(&Task) -> Result<()>) -> Result<()> {
-        let _span = self.scratch.span.enter();
-        let (task, started) =
-            (Task::new(self.job.stopped.clone(), self.scratch.clone(), self.outline.site), Instant::now());
+    fn attempt(
+        &self,
+        worker: usize,
+        partition: usize,
+        pulse: Arc<Pulse>,
+        work: &mut dyn FnMut(&Task) -> Result<()>,
+    ) -> Result<()> {
+        let (_span, started) = (self.scratch.span.enter(), Instant::now());
+        let mut task = Task::new(self.job, Scratch { pulse, ..self.scratch.clone() }, self.outline.site);
+        task.is_urgent = self.outline.is_urgent;
         self.running.task_began(&task.tally);
         let outcome = task.run(work);
         let failed =

@@ -4,7 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::error::{Origin, Site, catch};
+use super::{ActionId, Job, Pool};
+use crate::error::{CAN_UNWIND, Origin, Site, catch};
 use crate::observe::Tally;
 use crate::store::{Anchor, Scratch};
 use crate::{Error, Result};
@@ -12,9 +13,13 @@ use crate::{Error, Result};
 /// What the code that computes a partition has to hand. It stays on one thread.
 pub struct Task {
     pub(crate) scratch: Scratch,
+    pub(crate) action: ActionId,
+    /// See [`Outline::is_urgent`](super::Outline::is_urgent).
+    pub(crate) is_urgent: bool,
+    pub(super) pool: Arc<Pool>,
     pub(super) stopped: Arc<AtomicBool>,
     /// Set when the task that this one feeds wants no more rows, and so on down the chain.
-    pub(super) abandoned: Vec<Arc<AtomicBool>>,
+    abandoned: Vec<Arc<AtomicBool>>,
     /// The innermost operator that has begun on this task.
     pub(super) operator: Cell<Site>,
     blame: RefCell<Blame>,
@@ -31,29 +36,69 @@ struct Blame {
 }
 
 impl Task {
-    pub(super) fn new(stopped: Arc<AtomicBool>, scratch: Scratch, operator: Site) -> Self {
-        let operator = Cell::new(operator);
-        Self { scratch, stopped, operator, abandoned: Vec::new(), blame: RefCell::default(), tally: Arc::default() }
+    pub(super) fn new(job: &Job, scratch: Scratch, operator: Site) -> Self {
+        Self {
+            scratch,
+            action: job.id,
+            is_urgent: false,
+            pool: job.cx.0.pool.clone(),
+            stopped: job.stopped.clone(),
+            abandoned: Vec::new(),
+            operator: Cell::new(operator),
+            blame: RefCell::default(),
+            tally: Arc::default(),
+        }
+    }
+
+    /// A task that computes rows for this one on another thread, until `abandoned` is set.
+    ///
+    /// To stop a closure in mid-partition, its rows must unwind. In a program that cannot, the helper
+    /// goes on until that closure has finished with them.
+    pub(super) fn helper(&self, abandoned: Arc<AtomicBool>) -> Self {
+        let (stopped, mut all_abandoned) =
+            if CAN_UNWIND { (self.stopped.clone(), self.abandoned.clone()) } else { Default::default() };
+        all_abandoned.push(abandoned);
+        Self {
+            scratch: self.scratch.clone(),
+            pool: self.pool.clone(),
+            stopped,
+            abandoned: all_abandoned,
+            operator: self.operator.clone(),
+            blame: RefCell::default(),
+            tally: Arc::default(),
+            ..*self
+        }
     }
 
     /// Runs `work`, and gives its error or panic the place that the guards noted.
     pub(super) fn run<R>(&self, work: impl FnOnce(&Self) -> Result<R>) -> Result<R> {
+        self.pool.watch(&self.scratch.pulse);
         let outcome = catch(|| work(self));
         Anchor::take_from_task();
         let Blame { site, origin, .. } = self.blame.take();
         outcome.map_err(|error| site.into_iter().fold(error.reading(origin), Error::at))
     }
 
-    /// Fails if the job has stopped. Cheap enough for every row.
+    /// Shows that the task is at work, and fails if the job has stopped. Cheap enough for every row.
     #[inline(always)]
     pub(crate) fn poll_job(&self) -> Result<()> {
+        self.scratch.pulse.beat();
         if self.stopped.load(Relaxed) { Err(Error::cancelled()) } else { Ok(()) }
     }
 
-    /// Fails if the job has stopped, or if nobody wants this task's rows any more.
+    /// Like [`poll_job`](Self::poll_job), and also fails if nobody wants this task's rows any more.
     #[inline]
     pub(crate) fn poll(&self) -> Result<()> {
-        self.poll_job()?;
+        self.scratch.pulse.beat();
+        self.poll_while_waiting()
+    }
+
+    /// Like [`poll`](Self::poll), for a task that waits for something that may be stuck in a closure.
+    #[inline]
+    pub(crate) fn poll_while_waiting(&self) -> Result<()> {
+        if self.stopped.load(Relaxed) {
+            return Err(Error::cancelled());
+        }
         if self.abandoned.iter().any(|abandoned| abandoned.load(Relaxed)) { Err(Error::enough()) } else { Ok(()) }
     }
 

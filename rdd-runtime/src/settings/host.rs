@@ -36,19 +36,35 @@ fn limited(ram: u64, mount: &Path, membership: &str) -> u64 {
     membership.lines().filter_map(limit_files).flatten().filter_map(read).fold(ram, u64::min)
 }
 
-/// The temporary folder, unless it is held in memory, where spilling would free nothing.
+/// The temporary folder or `/var/tmp`: the first that can be written, and on disk if one is, since spilling
+/// to memory frees nothing.
 pub fn spill_dir() -> PathBuf {
-    let temporary = std::env::temp_dir();
+    let folders = [std::env::temp_dir(), PathBuf::from("/var/tmp")];
+    let mut writable = folders.iter().filter(|folder| is_writable_folder(folder));
+    let on_disk = writable.clone().find(|folder| !is_in_memory(folder));
+    on_disk.or_else(|| writable.next()).unwrap_or(&folders[0]).clone()
+}
+
+pub fn is_writable_folder(path: &Path) -> bool {
     #[cfg(target_os = "linux")]
     {
-        const TMPFS: rustix::fs::FsWord = 0x0102_1994;
-        let on_disk = |folder: &Path| rustix::fs::statfs(folder).map(|system| system.f_type != TMPFS);
-        let lasting = Path::new("/var/tmp");
-        if on_disk(&temporary) == Ok(false) && on_disk(lasting) == Ok(true) {
-            return lasting.to_owned();
+        use rustix::fs::{Access, AtFlags, CWD, accessat};
+        if accessat(CWD, path, Access::WRITE_OK | Access::EXEC_OK, AtFlags::EACCESS).is_err() {
+            return false;
         }
     }
-    temporary
+    path.is_dir()
+}
+
+#[cfg(target_os = "linux")]
+fn is_in_memory(folder: &Path) -> bool {
+    const TMPFS: rustix::fs::FsWord = 0x0102_1994;
+    rustix::fs::statfs(folder).is_ok_and(|system| system.f_type == TMPFS)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn is_in_memory(_: &Path) -> bool {
+    false
 }
 
 #[cfg(test)]

@@ -20,6 +20,8 @@ pub(crate) struct Membership {
     /// How long a process may take to join, or stay silent.
     pub timeout: Duration,
     pub launch: Option<String>,
+    /// Whether checkpoints of an earlier run of this launch may be read.
+    pub resumes: bool,
     /// How many of the processes share this host's cores and memory.
     pub neighbours: usize,
 }
@@ -49,6 +51,7 @@ impl Membership {
                 setting("RDD_TIMEOUT").count(None, 1 << 20)?.unwrap_or(DEFAULT_TIMEOUT_SECONDS) as u64,
             ),
             launch: setting("RDD_LAUNCH").read(None, "letters, digits and hyphens", is_name)?,
+            resumes: setting("RDD_RESUME").switch(None)?.unwrap_or(false),
             neighbours: setting("RDD_LOCAL_SIZE").count(None, size)?.unwrap_or(1),
         }))
     }

@@ -8,9 +8,11 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub(crate) use self::host::is_writable_folder;
 pub(crate) use self::membership::Membership;
 use crate::cluster::Cluster;
 use crate::error::Site;
+use crate::io::SyncHook;
 use crate::observe::{Bytes, Reporting};
 use crate::plan::MAX_PARTITIONS;
 use crate::schedule::Job;
@@ -46,6 +48,7 @@ pub struct Builder {
     progress: Option<bool>,
     report: Option<PathBuf>,
     spill_hook: Option<SpillHook>,
+    sync_hook: Option<SyncHook>,
 }
 
 #[derive(Clone)]
@@ -56,6 +59,7 @@ pub(crate) struct Settings {
     pub retries: usize,
     pub shares: Shares,
     pub progress_after: Option<Duration>,
+    pub sync_hook: Option<SyncHook>,
     /// Some process writes a report, so this one must keep what goes in it.
     is_traced: bool,
     report: Option<PathBuf>,
@@ -84,7 +88,7 @@ impl Builder {
         Self { partitions: Some(partitions), ..self }
     }
 
-    /// The folder for spill files, which must exist. The files have no names, so none is ever left.
+    /// The folder for spill files, which must exist and be writable. The files have no names, so none is ever left.
     pub fn spill_dir(self, folder: impl Into<PathBuf>) -> Self {
         Self { spill_dir: Some(folder.into()), ..self }
     }
@@ -115,6 +119,12 @@ impl Builder {
     #[cfg(feature = "fault-injection")]
     pub fn spill_hook(self, hook: impl Fn(crate::SpillStep) -> std::io::Result<()> + Send + Sync + 'static) -> Self {
         Self { spill_hook: Some(std::sync::Arc::new(hook)), ..self }
+    }
+
+    /// Calls `hook` before a save syncs a file or a folder. Its error stands in for the system's.
+    #[cfg(feature = "fault-injection")]
+    pub fn sync_hook(self, hook: impl Fn(&std::path::Path) -> std::io::Result<()> + Send + Sync + 'static) -> Self {
+        Self { sync_hook: Some(std::sync::Arc::new(hook)), ..self }
     }
 
     /// Makes the context.
@@ -157,10 +167,11 @@ impl Builder {
         }
 
         let setting = Setting("spill_dir", "RDD_SPILL_DIR");
-        let spill_dir = setting.path(self.spill_dir).unwrap_or_else(host::spill_dir);
-        if !spill_dir.is_dir() && spill_dir != host::spill_dir() {
-            return Err(setting.bad(format_args!("is {}, which is not a folder", spill_dir.display())));
+        let spill_dir = setting.path(self.spill_dir);
+        if let Some(folder) = spill_dir.as_ref().filter(|folder| !host::is_writable_folder(folder)) {
+            return Err(setting.bad(format_args!("is {}, which is not a folder that can be written", folder.display())));
         }
+        let spill_dir = spill_dir.unwrap_or_else(host::spill_dir);
 
         let setting = Setting("report", "RDD_REPORT");
         let report = setting.path(self.report).filter(|_| membership.is_none_or(|membership| membership.rank == 0));
@@ -171,9 +182,7 @@ impl Builder {
             })?;
         }
 
-        let is_on =
-            |text: &str| ["0", "1", "false", "true"].iter().position(|word| *word == text).map(|index| index % 2 == 1);
-        let progress = Setting("progress", "RDD_PROGRESS").read(self.progress, "1, 0, true or false", is_on)?;
+        let progress = Setting("progress", "RDD_PROGRESS").switch(self.progress)?;
         let progress_after = match progress {
             Some(false) => None,
             Some(true) => Some(Duration::ZERO),
@@ -192,6 +201,7 @@ impl Builder {
             spill_dir,
             spill_limit,
             spill_hook: self.spill_hook,
+            sync_hook: self.sync_hook,
         };
         Ok((settings, partitions))
     }
@@ -229,6 +239,14 @@ impl Setting {
             Some(n) if n == 0 || n > most => Err(self.bad(format_args!("must be from 1 to {most}, but is {n}"))),
             count => Ok(count),
         }
+    }
+
+    fn switch(self, given: Option<bool>) -> Result<Option<bool>> {
+        self.read(given, "1, 0, true or false", |text| match text {
+            "1" | "true" => Some(true),
+            "0" | "false" => Some(false),
+            _ => None,
+        })
     }
 
     fn size<T: TryFrom<u64>>(self, given: Option<T>) -> Result<Option<T>> {

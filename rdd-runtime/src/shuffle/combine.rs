@@ -7,9 +7,10 @@ use serde::Serialize;
 
 use super::bypass::Bypass;
 use super::folding::Folding;
-use super::key::Short;
+use super::key::{Short, TextKey};
 use super::partitioner::fast_hash;
-use super::{Probe, Scatter};
+use super::{IntoKey, Scatter};
+use crate::data::Owned;
 use crate::schedule::Task;
 use crate::store::{Blocks, Working};
 use crate::{Data, Key, Result};
@@ -74,13 +75,13 @@ impl<K: Key, V: Serialize, G: Aggregator<V, Acc = A>, A: Data> Combiner<K, V, G,
     }
 
     #[inline(always)]
-    pub(crate) fn add(&mut self, key: impl Probe<K> + Serialize, value: V) -> Result<()> {
+    pub(crate) fn add(&mut self, key: impl IntoKey<K> + Serialize, value: V) -> Result<()> {
         if let Some(bypass) = &mut self.bypass {
             let hash = fast_hash(&key);
             if let Some(keys) = bypass.note(hash) {
                 (self.bypass, self.trial.keys_granted) = (None, keys);
             }
-            return self.scatter.add_hashed(hash, &key, &self.aggregator.start(value));
+            return self.scatter.add_hashed::<A>(hash, &key, &self.aggregator.start(value));
         }
         if let Some(short) = Short::of::<K>(&key) {
             self.batch.push((short, value));
@@ -150,10 +151,10 @@ impl<K: Key, V: Serialize, G: Aggregator<V, Acc = A>, A: Data> Combiner<K, V, G,
         self.fold_short_keys();
         self.memory.reach(self.keys.memory() + self.short_keys.memory());
         for (key, accumulator) in self.keys.drain() {
-            self.scatter.add(&key, &accumulator)?;
+            self.scatter.add::<A>(&Owned(&key), &accumulator)?;
         }
         for (key, accumulator) in self.short_keys.drain() {
-            key.with_text(|text| self.scatter.add(&text, &accumulator))?;
+            key.with_text(|text| self.scatter.add::<A>(&TextKey(text), &accumulator))?;
         }
         if crate::data::same_type::<K, String>() {
             // Each table may fill the whole share, so neither can keep its room.

@@ -1,18 +1,17 @@
 //! The blocks of a shuffle by key: writing them, and finding a partition's buckets.
 
-use std::hash::Hash;
 use std::marker::PhantomData;
 
 use serde::Serialize;
 
 use super::Placement;
 use super::partitioner::fast_hash;
-use crate::Result;
 use crate::cluster::{Cut, Spread};
+use crate::data::Probe;
 use crate::plan::Partitioned;
 use crate::schedule::{Job, Parts, Task};
-use crate::store::codec::encode;
-use crate::store::{Blocks, Writer};
+use crate::store::{Blocks, RowWriter};
+use crate::{Data, Key, Result};
 
 /// All rows of one input, by partition and bucket.
 pub(crate) struct Exchange {
@@ -40,7 +39,7 @@ impl Routing {
     pub fn scatter<K>(&self, task: &Task) -> Scatter<K> {
         let placement = (!self.in_place).then(|| self.placement.clone());
         let partitions = placement.as_ref().map_or(1, Placement::partitions);
-        let writer = Writer::new(&task.scratch, partitions * self.fan);
+        let writer = RowWriter::new(&task.scratch, partitions * self.fan);
         Scatter { writer, placement, fan: self.fan, buffer: Vec::new(), keys: PhantomData }
     }
 
@@ -69,7 +68,7 @@ impl Partitioned for Exchange {
 
 /// Writes one task's pairs into an [`Exchange`].
 pub struct Scatter<K> {
-    writer: Writer,
+    writer: RowWriter,
     /// `None` if the rows stay in place.
     placement: Option<Placement>,
     fan: usize,
@@ -77,18 +76,18 @@ pub struct Scatter<K> {
     keys: PhantomData<fn(&K)>,
 }
 
-impl<K: 'static> Scatter<K> {
-    /// `key` must hash and serialize exactly as the `K` that it stands for.
+impl<K: Key> Scatter<K> {
+    /// `value` stands for a `V`.
     #[inline(always)]
-    pub(crate) fn add(&mut self, key: &(impl Hash + Serialize), value: &impl Serialize) -> Result<()> {
-        self.add_hashed(fast_hash(key), key, value)
+    pub(crate) fn add<V: Data>(&mut self, key: &(impl Probe<K> + Serialize), value: &impl Serialize) -> Result<()> {
+        self.add_hashed::<V>(fast_hash(key), key, value)
     }
 
     #[inline(always)]
-    pub(super) fn add_hashed(
+    pub(super) fn add_hashed<V: Data>(
         &mut self,
         hash: u64,
-        key: &(impl Hash + Serialize),
+        key: &(impl Probe<K> + Serialize),
         value: &impl Serialize,
     ) -> Result<()> {
         let partition = match &self.placement {
@@ -96,11 +95,7 @@ impl<K: 'static> Scatter<K> {
             None => 0,
         };
         let bucket = partition * self.fan + (hash as usize & (self.fan - 1));
-        self.writer.push(
-            bucket,
-            #[inline(always)]
-            |row| encode(key, row).and_then(|()| encode(value, row)),
-        )
+        self.writer.push_pair::<K, V>(bucket, (key, value), |_| ())
     }
 
     pub(crate) fn finish(self, task: &Task) -> Result<Blocks> {

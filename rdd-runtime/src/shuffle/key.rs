@@ -6,15 +6,25 @@ use std::hint::select_unpredictable;
 
 use serde::{Serialize, Serializer};
 
-use crate::data::same_type;
+use crate::data::{Probe, same_type};
 use crate::store::codec::Decoder;
 use crate::{Key, Result};
 
-/// Stands for a key of type `K`. It must hash exactly as that key does.
-pub trait Probe<K>: Hash {
-    fn is(&self, key: &K) -> bool;
-
+/// A [`Probe`] that can become the key that it stands for.
+pub trait IntoKey<K>: Probe<K> {
     fn into_key(self) -> K;
+}
+
+/// Stands for a key of type `K`, which must be `String`.
+#[derive(Hash, Serialize)]
+#[serde(transparent)]
+pub(super) struct TextKey<'t>(pub &'t str);
+
+impl<K: 'static> Probe<K> for TextKey<'_> {
+    #[inline(always)]
+    fn is(&self, key: &K) -> bool {
+        (key as &dyn Any).downcast_ref::<String>().is_some_and(|key| key == self.0)
+    }
 }
 
 /// A key in a block. A `String` stays there as bytes, which saves an allocation per row.

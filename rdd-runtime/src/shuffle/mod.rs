@@ -26,7 +26,7 @@ pub use exchange::Scatter;
 pub(crate) use exchange::{Exchange, Routing};
 pub(crate) use group::cogroup;
 pub(crate) use join::{Side, Wanted, filter_by_keys, join};
-pub use key::Probe;
+pub use key::IntoKey;
 pub(crate) use merge::merge;
 pub use partitioner::Partitioner;
 pub(crate) use partitioner::Placement;

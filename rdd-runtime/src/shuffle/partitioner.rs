@@ -1,15 +1,14 @@
 //! Which partition a key belongs in.
 
 use std::fmt;
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use foldhash::quality::FixedState;
 use serde::Serialize;
 
 use super::spark_hash::spark_hash;
-use crate::store::codec::{Decoder, encode};
+use crate::store::codec::{Decoder, encode, hash};
 use crate::{Error, Key, Result};
 
 /// Decides which partition each key of type `K` goes to. A bare count converts to
@@ -184,7 +183,7 @@ impl Custom {
 /// The hash that spreads keys over partitions and buckets.
 #[inline(always)]
 pub(super) fn fast_hash(key: &impl Hash) -> u64 {
-    FixedState::default().hash_one(key)
+    hash(key)
 }
 
 impl Placement {

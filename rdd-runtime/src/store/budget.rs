@@ -20,6 +20,8 @@ pub(crate) struct Shares {
     pub resting: usize,
     /// Bytes for the tables of all broadcast joins, from what the memory promise has to spare.
     pub broadcast: usize,
+    /// Bytes of an action's results that may wait for an earlier partition's. Its tasks write no shuffle.
+    pub backlog: usize,
     /// How many tasks may run at once, over all actions.
     pub slots: usize,
     /// Bytes for the table of a shuffle's reader.
@@ -44,6 +46,7 @@ impl Shares {
         Self {
             resting: budget - for_tasks,
             broadcast: (budget / 4).max(8 * MIB),
+            backlog: for_tasks / 4,
             slots,
             // A larger table would be slower than splitting its bucket, since it misses the cache.
             table: (half / 2).clamp(256 * KIB, 32 * MIB),

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::de::{self, Deserialize, Deserializer};
 use serde::ser::{Serialize, Serializer};
 
-use super::codec::{Decoder, encode, is_codec};
+use super::codec::{Decoder, SpotCheck, encode, is_codec};
 use super::{Anchor, Run, Window};
 use crate::{Data, Result};
 
@@ -236,7 +236,11 @@ impl<'de, V: Data> Deserialize<'de> for Group<V> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         if !is_codec::<D::Error>() {
             let (values, mut tail) = (Vec::<V>::deserialize(deserializer)?, Vec::new());
-            values.iter().try_for_each(|value| encode(value, &mut tail)).map_err(de::Error::custom)?;
+            let mut check = SpotCheck::default();
+            for value in &values {
+                let start = tail.len();
+                encode(value, &mut tail).and_then(|()| check.row::<V>(&tail, start)).map_err(de::Error::custom)?;
+            }
             return Ok(RawGroup::new(values.len(), None, &tail).typed());
         }
         let (len, id, tail) = <(usize, Option<&[u8]>, &[u8])>::deserialize(deserializer)?;

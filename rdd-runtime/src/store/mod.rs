@@ -16,6 +16,7 @@ mod disk;
 mod group;
 mod huge_pages;
 mod prefetch;
+mod pulse;
 mod run;
 mod slab;
 mod spiller;
@@ -35,10 +36,11 @@ pub(crate) use group::RawGroup;
 pub use group::{Group, GroupIter};
 pub(crate) use huge_pages::HugePages;
 pub(crate) use prefetch::prefetch;
+pub(crate) use pulse::Pulse;
 pub(crate) use run::{Run, Window};
 use slab::Slabs;
 use spiller::Spiller;
-pub(crate) use writer::Writer;
+pub(crate) use writer::{RowWriter, Writer};
 
 /// The memory and the disk of one context.
 pub(crate) struct Store {
@@ -73,6 +75,8 @@ pub(crate) struct Scratch {
     pub store: Arc<Store>,
     pub usage: Arc<Usage>,
     pub span: tracing::Span,
+    /// That of the task, where this is a task's.
+    pub pulse: Arc<Pulse>,
 }
 
 /// What a stage has used of the store.
@@ -84,7 +88,7 @@ pub(crate) struct Usage {
 
 impl Scratch {
     pub fn new(store: &Arc<Store>) -> Self {
-        Self { store: store.clone(), usage: Arc::default(), span: tracing::Span::none() }
+        Self { store: store.clone(), usage: Arc::default(), span: tracing::Span::none(), pulse: Arc::default() }
     }
 
     pub fn shares(&self) -> &Shares {

@@ -1,15 +1,18 @@
 //! The threads that write runs to disk, so that tasks go on computing meanwhile.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
-use crossbeam::channel::{Receiver, Sender, bounded};
+use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, bounded};
 
 use super::run::Sealed;
-use super::{Disk, Run};
+use super::{Disk, Pulse, Run};
 use crate::error::catch;
 use crate::{Error, ErrorKind, Result};
 
 const MOST_THREADS: usize = 4;
+/// How often a task that waits for the disk shows that it is not stuck.
+const BEAT_INTERVAL: Duration = Duration::from_millis(20);
 
 struct Request {
     batch: Vec<Sealed>,
@@ -59,8 +62,14 @@ impl Spiller {
 
 impl Spilling {
     /// The reply is explicit, so a thread that vanished cannot pass for one that succeeded.
-    pub fn wait(&self) -> Result<Run> {
-        self.0.recv().map_err(|_| no_thread())?
+    pub fn wait(&self, pulse: &Pulse) -> Result<Run> {
+        loop {
+            match self.0.recv_timeout(BEAT_INTERVAL) {
+                Ok(run) => return run,
+                Err(RecvTimeoutError::Timeout) => pulse.beat(),
+                Err(RecvTimeoutError::Disconnected) => return Err(no_thread()),
+            }
+        }
     }
 }
 

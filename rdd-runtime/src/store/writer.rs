@@ -2,10 +2,14 @@
 
 use std::mem;
 
+use serde::Serialize;
+
+use super::codec::{SpotCheck, encode};
 use super::run::Sealed;
 use super::spiller::Spilling;
 use super::{Anchor, Blocks, Run, Scratch, Working, prefetch};
-use crate::Result;
+use crate::data::Probe;
+use crate::{Data, Key, Result};
 
 /// Each bucket gathers rows in a buffer that stays in the cache. When the buffers add up to a slab,
 /// they are copied into one and start again.
@@ -95,6 +99,7 @@ impl Writer {
         if self.buffered == 0 {
             return Ok(());
         }
+        self.scratch.pulse.beat();
         self.bytes += mem::take(&mut self.buffered) as u64;
         let sealed = Sealed::copy_of(&self.scratch, self.buckets.iter().map(Vec::as_slice))?;
         let buffers = self.empty_buffers();
@@ -138,10 +143,68 @@ impl Writer {
 
     fn collect_spilled(&mut self) -> Result<()> {
         if let Some(spilling) = self.spilling.take() {
-            let run = spilling.wait()?;
+            let run = spilling.wait(&self.scratch.pulse)?;
             run.count_as_spilled(&self.scratch);
             self.runs.push(run);
         }
         Ok(())
+    }
+}
+
+/// A [`Writer`] of rows that the program has made, and that have never been encoded. It checks on a sample
+/// that they will be read back as they are.
+pub(crate) struct RowWriter {
+    writer: Writer,
+    check: SpotCheck,
+}
+
+impl RowWriter {
+    pub fn new(scratch: &Scratch, buckets: usize) -> Self {
+        Writer::new(scratch, buckets).into()
+    }
+
+    /// Adds `row`, which stands for a `T`.
+    #[inline(always)]
+    pub fn push<T: Data>(&mut self, bucket: usize, row: &impl Serialize) -> Result<()> {
+        self.writer.push(
+            bucket,
+            #[inline(always)]
+            |bytes| {
+                let start = bytes.len();
+                encode(row, bytes)?;
+                self.check.row::<T>(bytes, start)
+            },
+        )
+    }
+
+    /// Adds `key` and `value`, which stand for a `K` and a `V`. `see_key` is shown the encoded key.
+    #[inline(always)]
+    pub fn push_pair<K: Key, V: Data>(
+        &mut self,
+        bucket: usize,
+        (key, value): (&(impl Probe<K> + Serialize), &impl Serialize),
+        see_key: impl FnOnce(&[u8]),
+    ) -> Result<()> {
+        self.writer.push(
+            bucket,
+            #[inline(always)]
+            |bytes| {
+                let start = bytes.len();
+                encode(key, bytes)?;
+                see_key(&bytes[start..]);
+                encode(value, bytes)?;
+                self.check.pair::<K, V>(bytes, start, key)
+            },
+        )
+    }
+
+    pub fn finish(self) -> Result<Blocks> {
+        self.writer.finish()
+    }
+}
+
+impl From<Writer> for RowWriter {
+    fn from(writer: Writer) -> Self {
+        Self { writer, check: SpotCheck::default() }
     }
 }

@@ -3,8 +3,7 @@
 //! Each process calls the leader and says where it listens. When all have, the leader tells them
 //! everyone's address, and each calls those of a lower rank. Then nothing listens any more.
 
-use std::hash::BuildHasher;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -31,27 +30,12 @@ struct Hello {
 type Welcome = Result<Vec<SocketAddr>, String>;
 
 /// A link to each process but this one, by rank.
-pub(super) fn meet(membership: &Membership, identity: &Identity) -> Result<Vec<Option<Link>>, String> {
+pub(super) fn meet(membership: &Membership, identity: &Identity, binary: u64) -> Result<Vec<Option<Link>>, String> {
     let Membership { rank, size, .. } = *membership;
-    let binary = std::env::current_exe().and_then(std::fs::File::open).and_then(hash_of);
-    let hello = Hello {
-        rank,
-        size,
-        port: 0,
-        binary: binary.map_err(|error| format!("cannot read this program's file: {error}"))?,
-    };
+    let hello = Hello { rank, size, port: 0, binary };
     let mut meeting = Meeting { membership, identity, hello, links: (0..size).map(|_| None).collect() };
     if rank == 0 { meeting.lead() } else { meeting.follow() }?;
     Ok(meeting.links)
-}
-
-fn hash_of(mut file: std::fs::File) -> io::Result<u64> {
-    let (mut hash, mut block) = (0, Vec::new());
-    while (&mut file).take(1 << 20).read_to_end(&mut block)? > 0 {
-        hash = foldhash::quality::FixedState::with_seed(hash).hash_one(&block);
-        block.clear();
-    }
-    Ok(hash)
 }
 
 struct Meeting<'m> {

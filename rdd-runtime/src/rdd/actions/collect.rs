@@ -7,7 +7,7 @@ use crate::error::Site;
 use crate::fusion::shape::Owns;
 use crate::fusion::{Loop, Push, Sink};
 use crate::plan::Computed;
-use crate::schedule::{Downstream, Job, Task, pull};
+use crate::schedule::{Downstream, Job, Results, Task, pull};
 use crate::{Data, Key, Rdd, Result, Rows};
 
 impl<'a, T: 'a> Rdd<'a, T> {
@@ -49,15 +49,15 @@ impl<'a, T: 'a> Rdd<'a, T> {
         T: Data,
     {
         let site = Site::caller("with_iter");
-        Job::run(self.context(), site, |job| {
-            let outline = self.plan.ready(job, site, Computed::Everywhere)?;
+        Job::run_here(self.context(), site, |job| {
+            let outline = job.on_pool(|| self.plan.ready(job, site, Computed::Everywhere))?;
             // It takes no slot, since `f` may wait for another thread's action.
             let produce = |task: &Task, downstream: Downstream<'_, T>| {
                 (0..outline.partitions).try_for_each(|partition| {
                     self.compute(task, partition, downstream).map_err(|error| error.in_partition(partition))
                 })
             };
-            job.task_here(&outline, |task| pull(task, &produce, |rows| Ok(f(rows))))
+            job.task_here(&outline, |task| pull(task, &produce, |rows| Ok(f(rows.witnessed(job.recorder())))))
         })
     }
 }
@@ -106,7 +106,8 @@ impl<K: Key, V: Data> Rdd<'_, (K, V)> {
                 }
                 Ok(values)
             })?;
-            Ok(job.gather(found)?.into_iter().flatten().collect())
+            let values: Vec<V> = job.gather(found)?.into_iter().flatten().collect();
+            job.record(&values).map(|()| values)
         })
     }
 }
@@ -116,7 +117,8 @@ impl<T> Loop<'_, T, Collect<T>> {
     where
         T: Data,
     {
-        self.action(|| Collect(Vec::new()), |sink| sink.0, concat, Ok)
+        let add = |all: &mut Vec<T>, later| *all = concat(std::mem::take(all), later);
+        self.action_into(Results::Returned, Vec::new(), || Collect(Vec::new()), |sink| sink.0, add, Ok)
     }
 }
 
@@ -126,7 +128,7 @@ impl<K, V> Loop<'_, (K, V), Collect<(K, V)>> {
         K: Key,
         V: Data,
     {
-        self.action(|| Collect(Vec::new()), |sink| sink.0, concat, |rows| Ok(HashMap::from_iter(rows)))
+        self.action_into(Results::Returned, HashMap::new(), || Collect(Vec::new()), |sink| sink.0, HashMap::extend, Ok)
     }
 }
 

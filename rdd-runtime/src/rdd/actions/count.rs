@@ -12,6 +12,7 @@ use crate::plan::Partitioning::Kept;
 use crate::rdd::aggregate::Tally;
 use crate::rdd::combine::Combined;
 use crate::rdd::keyed::Choice;
+use crate::schedule::Results;
 use crate::{Error, Key, Rdd, Result};
 
 impl<'a, T: 'a> Rdd<'a, T> {
@@ -123,7 +124,14 @@ impl<T> Loop<'_, T, Sketch> {
             all.update(&HllSketch::deserialize(&bytes).expect("a sketch reads its own bytes"));
         };
         let all = HllUnion::new(log_size).expect("the size is in range");
-        self.action_into(all, start, |sink| sink.0.serialize(), add, |all| Ok(all.estimate().round() as u64))
+        self.action_into(
+            Results::Merged,
+            all,
+            start,
+            |sink| sink.0.serialize(),
+            add,
+            |all| Ok(all.estimate().round() as u64),
+        )
     }
 }
 

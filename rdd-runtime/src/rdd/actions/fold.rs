@@ -97,7 +97,7 @@ impl<T, A, F, G> Loop<'_, T, Folder<Combine<A, Zero<A>, F, G>, A>> {
 }
 
 impl<T, A: Data, G: Aggregator<T, Acc = A> + Send + Sync> Loop<'_, T, Folder<G, A>> {
-    pub(super) fn folded(self, aggregator: G, of_nothing: impl FnOnce(&G) -> Result<A>) -> Result<A> {
+    pub(super) fn folded(self, aggregator: G, of_nothing: impl FnOnce(&G) -> Result<A> + Send) -> Result<A> {
         let aggregator = Arc::new(aggregator);
         self.action(
             || Folder { aggregator: aggregator.clone(), accumulator: None },

@@ -39,6 +39,9 @@ impl<T: Number> Rdd<'_, T> {
         let edges = (0..buckets).map(|index| min + index as f64 * (max - min) / buckets as f64);
         let edges: Vec<f64> = edges.chain([max]).collect();
         let counts = self.count_between(site, &edges)?;
+        if counts.iter().sum::<u64>() != stats.count {
+            return Err(crate::rdd::windows::other_rows().at(site));
+        }
         Ok((edges, counts))
     }
 

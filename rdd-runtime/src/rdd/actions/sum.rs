@@ -79,24 +79,30 @@ impl Halves {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Wrapped<T>(T, i64);
 
-/// The sum of floats, in order.
+/// The sum of floats, in order. It is an `f64` for `f32`s too, in which adding 1 to 2²⁴ changes nothing.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Floats<T>(T);
+pub struct Floats(f64);
 
-impl<T: Data + Copy + Default + std::ops::Add<Output = T>> Total<T> for Floats<T> {
-    #[inline(always)]
-    fn add(&mut self, row: T) {
-        self.0 = self.0 + row;
-    }
+macro_rules! floats {
+    ($($type:ty => $primitive:ty),*) => {$(
+        impl Total<$type> for Floats {
+            #[inline(always)]
+            fn add(&mut self, row: $type) {
+                self.0 += row.to_f64();
+            }
 
-    fn merge(self, later: Self) -> Self {
-        Self(self.0 + later.0)
-    }
+            fn merge(self, later: Self) -> Self {
+                Self(self.0 + later.0)
+            }
 
-    fn finish(self) -> Option<T> {
-        Some(self.0)
-    }
+            fn finish(self) -> Option<$type> {
+                Some((self.0 as $primitive).into())
+            }
+        }
+    )*};
 }
+
+floats!(f32 => f32, f64 => f64, OrderedFloat<f32> => f32, OrderedFloat<f64> => f64);
 
 macro_rules! wrapped {
     ($($type:ty),*) => {$(
@@ -138,15 +144,15 @@ macro_rules! numbers {
 numbers! {
     u8, u16, u32, u64, usize, i8, i16, i32, i64, isize => Halves, |n| n as f64;
     u128, i128 => Wrapped<Self>, |n| n as f64;
-    f32, f64 => Floats<Self>, |n| n as f64;
-    OrderedFloat<f32>, OrderedFloat<f64> => Floats<Self>, |n| n.into_inner().to_f64();
+    f32, f64 => Floats, |n| n as f64;
+    OrderedFloat<f32>, OrderedFloat<f64> => Floats, |n| n.into_inner().to_f64();
 }
 
 impl<T: Number> Rdd<'_, T> {
     /// The sum of the rows, or zero if there are none.
     ///
-    /// An integer sum that does not fit the rows' type is an error. Floats are added in order within
-    /// each partition, so the same partitions always give the same bits.
+    /// An integer sum that does not fit the rows' type is an error. Floats are added as `f64`s, in order
+    /// within each partition, so the same partitions always give the same bits.
     ///
     /// # Examples
     /// ```

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use super::{concat, no_rows};
 use crate::cluster::{self, Team};
-use crate::error::unless_enough;
+use crate::error::{CAN_UNWIND, unless_enough};
 use crate::fusion::shape::{Own, Owns};
 use crate::fusion::{Loop, Push, Sink};
 use crate::plan::Computed;
@@ -73,17 +73,21 @@ impl<T> Loop<'_, T, Take<T>> {
             if n == 0 {
                 return self.plan.layout().map(|_| Vec::new());
             }
-            let outline = self.plan.ready(job, self.site, Computed::ByOwner)?;
+            let outline = Outline { is_urgent: true, ..self.plan.ready(job, self.site, Computed::ByOwner)? };
             let taken = Mutex::new(Taken { rows: Vec::new(), n, next: 0, waiting: BTreeMap::new() });
             let work = |task: &Task, partition| {
-                let sink = Take { rows: Vec::new(), n: lock(&taken).missing() };
+                let sink = Take { rows: Vec::new(), n: lock(&taken).missing_at(partition) };
+                if sink.n == 0 {
+                    return Ok(());
+                }
                 self.run(task, partition, sink, |sink, outcome| {
                     lock(&taken).waiting.insert(partition, (sink.rows, None));
                     unless_enough(outcome)
                 })
             };
             unless_enough(Taken::fill(&taken, job, &outline, &work))?;
-            Ok(std::mem::take(&mut lock(&taken).rows))
+            let rows = std::mem::take(&mut lock(&taken).rows);
+            job.record(&rows).map(|()| rows)
         })
     }
 
@@ -124,6 +128,8 @@ impl<T: Data> Taken<T> {
     ) -> Result<()> {
         // Processes learn of each other's rows only between stages, so they go a few partitions at a time.
         let width = job.team().map_or(outline.partitions, |team| job.cx.partitions().max(team.cluster.size));
+        // Without unwinding, a task that is no longer needed could not be stopped, nor its failure ignored.
+        let width = if CAN_UNWIND { width } else { 1 };
         let later = (1..outline.partitions).step_by(width).map(|start| start..outline.partitions.min(start + width));
         for partitions in std::iter::once(0..1).chain(later) {
             if cluster::ENABLED
@@ -159,12 +165,18 @@ impl<T: Data> Taken<T> {
         self.n - self.rows.len()
     }
 
+    /// How many rows `partition` can add at most, after those that earlier ones have waiting.
+    fn missing_at(&self, partition: usize) -> usize {
+        self.missing().saturating_sub(self.waiting.range(..partition).map(|(_, (rows, _))| rows.len()).sum())
+    }
+
     fn settle(&mut self, partition: usize, outcome: Result<()>) -> Result<()> {
         self.waiting.entry(partition).or_default().1 = Some(outcome);
         while let Some((rows, outcome)) = self.waiting.get_mut(&self.next)
             && let Some(outcome) = outcome.take()
         {
             self.rows = concat(std::mem::take(&mut self.rows), std::mem::take(rows));
+            self.waiting.remove(&self.next);
             self.rows.truncate(self.n);
             if self.missing() == 0 {
                 return Err(Error::enough());

@@ -2,7 +2,7 @@
 
 use super::sort_buckets;
 use crate::schedule::Task;
-use crate::store::codec::{Decoder, encode};
+use crate::store::codec::{Decoder, SpotCheck, encode};
 use crate::store::{RawGroup, Run, Writer};
 use crate::{Data, Group, Key, Result};
 
@@ -28,10 +28,13 @@ pub(crate) fn sort_group<V: Data, O: Key + Ord>(
         return Ok(group.rearranged(Vec::new(), &sorted).typed());
     }
 
-    let mut writer = Writer::small(&task.scratch, 1);
+    let (mut writer, mut check) = (Writer::small(&task.scratch, 1), SpotCheck::default());
     group.read(&mut |values| {
         task.poll()?;
-        each_keyed(values, &order, |key, value| writer.push(0, |row| encode(&key, row).map(|()| row.extend(value))))
+        each_keyed(values, &order, |key, value| {
+            check.key(&key)?;
+            writer.push(0, |row| encode(&key, row).map(|()| row.extend(value)))
+        })
     })?;
     let (blocks, mut runs) = (writer.finish()?, Vec::new());
     sort_buckets::<O>(task, &[blocks.bucket(0)], &mut |rows| {

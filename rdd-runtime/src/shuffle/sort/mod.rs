@@ -23,13 +23,12 @@ use self::order::{Descending, Natural, Order, Text};
 use self::ranges::Ranges;
 use self::sample::{Sample, Sampler};
 use crate::cluster::{Cut, Spread};
-use crate::data::same_type;
+use crate::data::{Probe, same_type};
 use crate::error::Site;
 use crate::plan::Partitioned;
 use crate::schedule::{Job, Outline, Parts, Task};
-use crate::store::codec::encode;
-use crate::store::{Anchor, Blocks, Bucket, Run, Window, Writer, lock};
-use crate::{Key, Result};
+use crate::store::{Anchor, Blocks, Bucket, RowWriter, Run, Window, Writer, lock};
+use crate::{Data, Key, Result};
 
 /// The size that a range should have, counting the key and offset that sorting adds to each row.
 const RANGE_BYTES: u64 = 512 << 10;
@@ -76,7 +75,7 @@ impl Sorter {
     }
 
     pub fn writer(&self, task: &Task, partition: usize) -> SortWriter {
-        SortWriter { writer: Writer::new(&task.scratch, 1), sampler: Sampler::new(self.sample.clone(), partition) }
+        SortWriter { writer: RowWriter::new(&task.scratch, 1), sampler: Sampler::new(self.sample.clone(), partition) }
     }
 
     /// Runs the stage that scatters `input`, which the writers made, into ranges.
@@ -87,19 +86,19 @@ impl Sorter {
 
 /// Stores one task's rows, each after its key.
 pub struct SortWriter {
-    writer: Writer,
+    writer: RowWriter,
     sampler: Sampler,
 }
 
 impl SortWriter {
+    /// `value` stands for a `V`.
     #[inline(always)]
-    pub(crate) fn add(&mut self, key: &impl Serialize, value: &impl Serialize) -> Result<()> {
-        self.writer.push(0, |row| {
-            let start = row.len();
-            encode(key, row)?;
-            self.sampler.offer(&row[start..]);
-            encode(value, row)
-        })
+    pub(crate) fn add<K: Key, V: Data>(
+        &mut self,
+        key: &(impl Probe<K> + Serialize),
+        value: &impl Serialize,
+    ) -> Result<()> {
+        self.writer.push_pair::<K, V>(0, (key, value), |key| self.sampler.offer(key))
     }
 
     pub(crate) fn finish(self, task: &Task) -> Result<Blocks> {
@@ -146,7 +145,7 @@ fn scatter<O: Order>(
     let wanted =
         job.once(|| Ok(size.div_ceil(RANGE_BYTES.min(shares.table as u64 / 2)).min(4 * shares.buckets as u64)))?;
     job.team().map_or(Ok(()), |team| sample.pool(team))?;
-    let ranges = Ranges::choose::<O>(sample, wanted as usize, partitions)?;
+    let (ranges, splitters) = Ranges::choose::<O>(sample, wanted as usize, partitions)?;
     let anchor = Anchor::new(Vec::new(), input.iter().flatten().filter_map(|blocks| blocks.anchor.clone()));
 
     // Unless a task may be retried, each run is freed once it is scattered, so the rows exist once.
@@ -155,7 +154,7 @@ fn scatter<O: Order>(
     let mut outline = Outline::new(site, dealt.len());
     (outline.steps, outline.inputs) = (vec!["split by key range".to_owned()], job.take_stages_since(job.mark() - 1));
     let routed = job.stage(outline, &|task, index| {
-        let mut router = ranges.router::<O>(Writer::new(&task.scratch, ranges.len()))?;
+        let mut router = splitters.router::<O>(Writer::new(&task.scratch, ranges.len()))?;
         let mut window = Window::default();
         for run in lock(&dealt[index]).iter_mut() {
             task.poll()?;

@@ -12,14 +12,21 @@ use crate::store::{Blocks, Writer};
 
 /// How many rows are routed together.
 const LANES: usize = 8;
+/// Fewer are, once they have this size, since each one's key is decoded.
+const LANES_BYTES: usize = 64 << 10;
 
-/// Each splitter ends a range, and a last range follows them all.
 pub(super) struct Ranges {
-    splitters: Vec<Splitter>,
     /// For each range, whether all its keys are equal. Such a range needs no sorting.
     uniform: Vec<bool>,
     /// Partition `i` is the ranges `starts[i]..starts[i + 1]`.
     pub starts: Vec<usize>,
+}
+
+/// The keys between the ranges. Each ends a range, and a last range follows them all. Keys may be huge, so
+/// these are kept only until the rows have been routed.
+pub(super) struct Splitters {
+    splitters: Vec<Splitter>,
+    range_count: usize,
 }
 
 struct Splitter {
@@ -30,34 +37,39 @@ struct Splitter {
 
 impl Ranges {
     /// About `wanted` ranges, in `partitions` partitions whose bounds depend only on the sample.
-    pub fn choose<O: Order>(sample: &Sample, wanted: usize, partitions: usize) -> Result<Self> {
-        let sample = sample.take();
-        let read = |encoded| Ok((O::read(&mut Decoder::new(encoded))?, encoded));
-        let mut keys = sample.iter().map(|key| read(key)).collect::<Result<Vec<_>>>()?;
+    pub fn choose<O: Order>(sample: &Sample, wanted: usize, partitions: usize) -> Result<(Self, Splitters)> {
+        let mut sample = sample.take();
+        let read = |index: usize| Ok((O::read(&mut Decoder::new(&sample[index]))?, index));
+        let mut keys = (0..sample.len()).map(read).collect::<Result<Vec<_>>>()?;
         keys.sort_by(|a, b| O::cmp(&a.0, &b.0));
 
-        let mut ranges = Self { splitters: Vec::new(), uniform: Vec::new(), starts: vec![0] };
-        let mut seen = 0;
+        let mut ranges = Self { uniform: Vec::new(), starts: vec![0] };
+        let (mut seen, mut chosen) = (0, Vec::new());
         for equal in keys.chunk_by(|a, b| O::cmp(&a.0, &b.0).is_eq()) {
             // How many of `parts` equal parts of the sample end among these keys.
             let cuts = |parts: usize| (seen + equal.len()) * parts / keys.len() - seen * parts / keys.len();
             let (bounds, splits) = (cuts(partitions).min(partitions - ranges.starts.len()), cuts(wanted));
             seen += equal.len();
             if bounds > 0 || splits > 0 && (seen < keys.len() || equal.len() > 1) {
-                ranges.split_at(equal[0].1, equal.len() > 1 && splits > 0);
+                chosen.push((equal[0].1, ranges.end_at_a_key(equal.len() > 1 && splits > 0)));
                 ranges.starts.extend(std::iter::repeat_n(ranges.len(), bounds));
             }
         }
+        drop(keys);
         ranges.uniform.push(false);
         ranges.starts.resize(partitions + 1, ranges.len());
-        Ok(ranges)
+
+        let splitter = |(index, ranges): (usize, _)| Splitter { key: std::mem::take(&mut sample[index]), ranges };
+        let splitters = Splitters { splitters: chosen.into_iter().map(splitter).collect(), range_count: ranges.len() };
+        Ok((ranges, splitters))
     }
 
-    fn split_at(&mut self, key: &[u8], is_common: bool) {
+    /// Adds the ranges of one more [`Splitter`], and returns them.
+    fn end_at_a_key(&mut self, is_common: bool) -> [usize; 2] {
         let below = self.len();
         self.uniform.push(false);
         self.uniform.extend(is_common.then_some(true));
-        self.splitters.push(Splitter { key: key.into(), ranges: [below, self.len() - 1] });
+        [below, self.len() - 1]
     }
 
     pub fn len(&self) -> usize {
@@ -71,17 +83,20 @@ impl Ranges {
     pub fn of_partition(&self, partition: usize) -> Range<usize> {
         self.starts[partition]..self.starts[partition + 1]
     }
+}
 
+impl Splitters {
     /// `writer` needs a bucket for each range.
     pub fn router<O: Order>(&self, writer: Writer) -> Result<Router<'_, O>> {
         let keys = self.splitters.iter().map(|splitter| O::read(&mut Decoder::new(&splitter.key)));
-        Ok(Router { ranges: self, keys: keys.collect::<Result<_>>()?, writer, counts: vec![0; self.len()] })
+        let (keys, counts) = (keys.collect::<Result<_>>()?, vec![0; self.range_count]);
+        Ok(Router { splitters: &self.splitters, keys, writer, counts })
     }
 }
 
 /// Copies encoded rows into the buckets of their ranges.
 pub(super) struct Router<'r, O: Order> {
-    ranges: &'r Ranges,
+    splitters: &'r [Splitter],
     keys: Vec<O::Key<'r>>,
     writer: Writer,
     counts: Vec<u64>,
@@ -92,7 +107,8 @@ impl<O: Order> Router<'_, O> {
         let (mut rows, mut keys, mut encoded) = (Decoder::new(rows), Vec::new(), [(&[][..], 0); LANES]);
         while !rows.is_empty() {
             keys.clear();
-            while keys.len() < LANES && !rows.is_empty() {
+            let left_after_lanes = rows.rest().len().saturating_sub(LANES_BYTES);
+            while keys.len() < LANES && rows.rest().len() > left_after_lanes {
                 let start = rows;
                 keys.push(O::read(&mut rows)?);
                 rows.skip()?;
@@ -124,9 +140,9 @@ impl<O: Order> Router<'_, O> {
             left -= half;
         }
         for (index, key) in found.iter_mut().zip(keys) {
-            *index = match self.ranges.splitters.get(*index) {
+            *index = match self.splitters.get(*index) {
                 Some(splitter) => splitter.ranges[usize::from(O::cmp(&self.keys[*index], key).is_eq())],
-                None => self.ranges.len() - 1,
+                None => self.counts.len() - 1,
             };
         }
         found

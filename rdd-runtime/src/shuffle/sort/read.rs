@@ -125,13 +125,16 @@ impl<'r> Reader<'r> {
 
     #[cold]
     fn split<O: Order>(&mut self, range: Range<'_>, count: u64) -> Result<()> {
+        // The table's memory goes to the sample and the writer.
+        (self.rows, self.stretch) = (Vec::new(), Vec::new());
         let sample = Arc::<Sample>::default();
         let mut sampler = Sampler::new(sample.clone(), count as usize);
         self.each_key(range, |key| sampler.offer(key))?;
-        let ranges = Ranges::choose::<O>(&sample, SUB_RANGES, 1)?;
-        let mut router = ranges.router::<O>(Writer::small(&self.task.scratch, ranges.len()))?;
+        let (ranges, splitters) = Ranges::choose::<O>(&sample, SUB_RANGES, 1)?;
+        let mut router = splitters.router::<O>(Writer::small(&self.task.scratch, ranges.len()))?;
         range.read(&mut self.window, &mut |rows| self.task.poll().and_then(|()| router.route(rows)))?;
         let (blocks, counts) = router.finish()?;
+        drop(splitters);
 
         for (index, &part) in counts.iter().enumerate() {
             if part == count && !ranges.is_uniform(index) {

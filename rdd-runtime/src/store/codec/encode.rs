@@ -2,7 +2,8 @@
 
 use serde::ser::{self, Error as _, Serialize};
 
-use super::{Error, Result, names, tag};
+use super::schema::Prefix;
+use super::{Error, Result, tag};
 
 /// Longer tuples are mostly arrays, which gain from being written as a run of numbers.
 const LONGEST_TUPLE: usize = 8;
@@ -13,7 +14,7 @@ pub(crate) fn encode<T: Serialize + ?Sized>(value: &T, out: &mut Vec<u8>) -> cra
     Ok(value.serialize(Encoder::new(out))?)
 }
 
-struct Encoder<'b> {
+pub(super) struct Encoder<'b> {
     out: &'b mut Vec<u8>,
     /// Set while every earlier element of the enclosing sequence is a number of one type.
     run: Option<&'b mut NumberRun>,
@@ -33,7 +34,7 @@ fn length(len: usize) -> Result<[u8; 4]> {
 
 impl<'b> Encoder<'b> {
     #[inline(always)]
-    fn new(out: &'b mut Vec<u8>) -> Self {
+    pub fn new(out: &'b mut Vec<u8>) -> Self {
         Self { out, run: None }
     }
 
@@ -68,9 +69,15 @@ impl<'b> Encoder<'b> {
 
     #[inline]
     fn name(self, name: &'static str) -> Result<()> {
-        let Some(id) = names::id(name) else { return ser::Serializer::serialize_str(self, name) };
-        self.tagged(tag::NAME, id.to_le_bytes());
+        self.tagged(tag::NAME, Prefix::root(name).schema_id()?.to_le_bytes());
         Ok(())
+    }
+
+    /// `tag` is that of a sequence or a bag.
+    #[inline]
+    fn sequence(self, tag: u8) -> Elements<'b> {
+        let header = self.out.len() + 1;
+        Elements { out: self.tagged(tag, [0; 9]), header, count: 0, run: Some(NumberRun::default()) }
     }
 }
 
@@ -91,8 +98,8 @@ impl<'b> ser::Serializer for Encoder<'b> {
     type SerializeTupleStruct = Elements<'b>;
     type SerializeTupleVariant = Elements<'b>;
     type SerializeMap = Entries<'b>;
-    type SerializeStruct = Entries<'b>;
-    type SerializeStructVariant = Entries<'b>;
+    type SerializeStruct = Fields<'b>;
+    type SerializeStructVariant = Fields<'b>;
 
     numbers! {
         serialize_u8(u8) => U8, serialize_u16(u16) => U16, serialize_u32(u32) => U32,
@@ -185,14 +192,26 @@ impl<'b> ser::Serializer for Encoder<'b> {
 
     #[inline]
     fn serialize_seq(self, _: Option<usize>) -> Result<Elements<'b>> {
-        let header = self.out.len() + 1;
-        Ok(Elements { out: self.tagged(tag::SEQ, [0; 9]), header, count: 0, run: Some(NumberRun::default()) })
+        Ok(self.sequence(tag::BAG))
+    }
+
+    /// serde shows a set as it does a list, so only the collection's type tells that its order counts.
+    #[inline]
+    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, values: I) -> Result<()> {
+        let collection = std::any::type_name::<I>();
+        let is_list = collection.starts_with("&alloc::vec::")
+            || collection.starts_with("&[")
+            || collection.starts_with("&alloc::collections::vec_deque::")
+            || collection.starts_with("&alloc::collections::linked_list::");
+        let mut elements = self.sequence(if is_list { tag::SEQ } else { tag::BAG });
+        values.into_iter().try_for_each(|value| elements.push(&value))?;
+        elements.close()
     }
 
     #[inline(always)]
     fn serialize_tuple(self, len: usize) -> Result<Elements<'b>> {
         if len > LONGEST_TUPLE {
-            return self.serialize_seq(None);
+            return Ok(self.sequence(tag::SEQ));
         }
         let header = self.out.len() + 1;
         Ok(Elements { out: self.tagged(tag::TUPLE, [0; 2]), header, count: 0, run: None })
@@ -213,19 +232,23 @@ impl<'b> ser::Serializer for Encoder<'b> {
         Ok(Entries { header: self.out.len() + 1, out: self.tagged(tag::MAP, [0]) })
     }
 
-    #[inline]
-    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Entries<'b>> {
-        self.serialize_map(None)
+    #[inline(always)]
+    fn serialize_struct(self, name: &'static str, _: usize) -> Result<Fields<'b>> {
+        let (root, header) = (Prefix::root(name), self.out.len() + 1);
+        if root.has_too_many_schemas() {
+            return Ok(Fields { out: self.tagged(tag::MAP, [0]), header, names: None });
+        }
+        Ok(Fields { out: self.tagged(tag::STRUCT, [0; 5]), header, names: Some(root) })
     }
 
     #[inline]
-    fn serialize_struct_variant(self, _: &'static str, _: u32, name: &'static str, _: usize) -> Result<Entries<'b>> {
-        self.variant(name)?.serialize_map(None)
+    fn serialize_struct_variant(self, _: &'static str, _: u32, name: &'static str, len: usize) -> Result<Fields<'b>> {
+        self.variant(name)?.serialize_struct(name, len)
     }
 }
 
 /// A sequence or tuple. Its header is filled in at the end, so no declared length is trusted.
-struct Elements<'b> {
+pub(super) struct Elements<'b> {
     out: &'b mut Vec<u8>,
     header: usize,
     count: usize,
@@ -259,14 +282,14 @@ impl Elements<'_> {
     }
 }
 
-/// `value` is a whole tuple or map, after its tag.
+/// `value` is a whole tuple, struct or map, after its tag.
 #[inline(always)]
 fn set_size(value: &mut [u8]) {
     value[0] = u8::try_from(value.len() - 1).unwrap_or(tag::LARGE);
 }
 
-/// A map or struct.
-struct Entries<'b> {
+/// A map.
+pub(super) struct Entries<'b> {
     out: &'b mut Vec<u8>,
     header: usize,
 }
@@ -278,12 +301,6 @@ impl Entries<'_> {
     }
 
     #[inline(always)]
-    fn field<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> Result<()> {
-        Encoder::new(self.out).name(name)?;
-        self.push(value)
-    }
-
-    #[inline(always)]
     fn close(self) -> Result<()> {
         self.out.push(tag::END);
         set_size(&mut self.out[self.header..]);
@@ -291,9 +308,52 @@ impl Entries<'_> {
     }
 }
 
+/// A struct. Its schema's id is filled in at the end, when all its names are known.
+pub(super) struct Fields<'b> {
+    out: &'b mut Vec<u8>,
+    header: usize,
+    /// `None` if it is written as a map.
+    names: Option<&'static Prefix>,
+}
+
+impl Fields<'_> {
+    #[inline(always)]
+    fn field<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> Result<()> {
+        match self.names {
+            Some(names) => self.names = Some(names.then(name)),
+            None => spell_out(name, self.out)?,
+        }
+        value.serialize(Encoder::new(self.out))
+    }
+
+    #[inline]
+    fn absent(&mut self, name: &'static str) {
+        if let Some(names) = self.names {
+            self.names = Some(names.then(name));
+            self.out[self.header - 1] = tag::SPARSE_STRUCT;
+            self.out.push(tag::ABSENT);
+        }
+    }
+
+    #[inline(always)]
+    fn close(self) -> Result<()> {
+        let Self { out, header, names } = self;
+        let Some(names) = names else { return Entries { out, header }.close() };
+        let header = &mut out[header..];
+        header[1..5].copy_from_slice(&names.schema_id()?.to_le_bytes());
+        set_size(header);
+        Ok(())
+    }
+}
+
+#[cold]
+fn spell_out(name: &str, out: &mut Vec<u8>) -> Result<()> {
+    name.serialize(Encoder::new(out))
+}
+
 /// Implements serde's traits for compound values by forwarding to inherent methods and `close`.
 macro_rules! compounds {
-    ($($trait:ident for $type:ty { $($method:ident($($name:ident)?) => $target:ident),+ })*) => {$(
+    ($($trait:ident for $type:ty { $($method:ident($($name:ident)?) => $target:ident),+ $(; $skip:ident)? })*) => {$(
         impl serde::ser::$trait for $type {
             type Ok = ();
             type Error = Error;
@@ -303,6 +363,12 @@ macro_rules! compounds {
                 self.$target($($name,)? value)
             })+
 
+            $(#[inline(always)]
+            fn skip_field(&mut self, name: &'static str) -> Result<()> {
+                self.$skip(name);
+                Ok(())
+            })?
+
             #[inline(always)]
             fn end(self) -> Result<()> {
                 self.close()
@@ -310,7 +376,7 @@ macro_rules! compounds {
         }
     )*};
 }
-pub(super) use compounds;
+pub(crate) use compounds;
 
 compounds! {
     SerializeSeq for Elements<'_> { serialize_element() => push }
@@ -318,6 +384,6 @@ compounds! {
     SerializeTupleStruct for Elements<'_> { serialize_field() => push }
     SerializeTupleVariant for Elements<'_> { serialize_field() => push }
     SerializeMap for Entries<'_> { serialize_key() => push, serialize_value() => push }
-    SerializeStruct for Entries<'_> { serialize_field(name) => field }
-    SerializeStructVariant for Entries<'_> { serialize_field(name) => field }
+    SerializeStruct for Fields<'_> { serialize_field(name) => field; absent }
+    SerializeStructVariant for Fields<'_> { serialize_field(name) => field; absent }
 }

@@ -4,19 +4,26 @@
 //! are, so both cost little more than a copy. Since the tags say what follows, a value can be
 //! skipped without knowing its type, and `flatten`, `untagged` and their kin work.
 //!
-//! Unless this is a cluster, the bytes mean something only to the process that wrote them: see [`names`].
+//! A struct is the id of its [`schema`] and then its values, which a [`binding`] matches to the fields
+//! of the type that reads them. Whoever sends rows out of the process sends the schemas along.
 
+mod binding;
 mod decode;
 mod encode;
-mod names;
+mod fingerprint;
+mod round_trip;
+mod schema;
 mod tag;
+mod trial;
 mod weigh;
 
 use std::fmt;
 
 pub(crate) use decode::Decoder;
-pub(crate) use encode::encode;
-pub(crate) use names::spell_out_names;
+pub(crate) use encode::{compounds, encode};
+pub(crate) use fingerprint::{fingerprint, hash};
+pub(crate) use round_trip::{SpotCheck, check_value};
+pub(crate) use schema::{export_schemas, import_schemas};
 pub(crate) use weigh::heap_bytes;
 
 use crate::ErrorKind;

@@ -20,26 +20,34 @@ pub const I128: u8 = 15;
 pub const SMALL_U64: u8 = 16;
 /// An `i64` that fits an `i32`.
 pub const SMALL_I64: u8 = 17;
-/// A `u16` id from [`names`](super::names): a field's name, or a unit variant.
-pub const NAME: u8 = 18;
+/// Stands in the place of a field that `skip_serializing_if` has left out.
+pub const ABSENT: u8 = 18;
+/// The `u32` id of a [schema](super::schema), which names a variant.
+pub const NAME: u8 = 19;
 /// A `u8` length, then UTF-8.
-pub const SHORT_STR: u8 = 19;
+pub const SHORT_STR: u8 = 20;
 /// A `u32` length, then UTF-8.
-pub const STR: u8 = 20;
+pub const STR: u8 = 21;
 /// A `u32` length, then bytes.
-pub const BYTES: u8 = 21;
+pub const BYTES: u8 = 22;
 /// One value.
-pub const SOME: u8 = 22;
+pub const SOME: u8 = 23;
 /// A name, then one value.
-pub const VARIANT: u8 = 23;
+pub const VARIANT: u8 = 24;
 /// A `u32` count of all values; the tag and the `u32` count of a leading run of like numbers,
 /// which follow bare; then the other values.
-pub const SEQ: u8 = 24;
+pub const SEQ: u8 = 25;
+/// As [`SEQ`], for a collection whose order may mean nothing, such as a `HashSet`.
+pub const BAG: u8 = 26;
 /// A [size](LARGE), a `u8` count, then that many values.
-pub const TUPLE: u8 = 25;
-/// A [size](LARGE), then keys and values in turn, up to [`END`]. A struct is a map whose keys are names.
-pub const MAP: u8 = 26;
-pub const END: u8 = 27;
+pub const TUPLE: u8 = 27;
+/// A [size](LARGE), the `u32` id of a [schema](super::schema), then a value for each of its fields.
+pub const STRUCT: u8 = 28;
+/// As [`STRUCT`], with some fields [`ABSENT`].
+pub const SPARSE_STRUCT: u8 = 29;
+/// A [size](LARGE), then keys and values in turn, up to [`END`].
+pub const MAP: u8 = 30;
+pub const END: u8 = 31;
 
 /// A size is the number of bytes after it, so that a row is skipped in one step, or else this.
 pub const LARGE: u8 = u8::MAX;
@@ -47,6 +55,6 @@ pub const LARGE: u8 = u8::MAX;
 /// How many bytes follow `tag`, if that is always the same.
 #[inline(always)]
 pub fn width(tag: u8) -> Option<usize> {
-    const WIDTHS: [u8; NAME as usize + 1] = [0, 0, 1, 1, 1, 2, 2, 4, 4, 4, 4, 8, 8, 8, 16, 16, 4, 4, 2];
+    const WIDTHS: [u8; NAME as usize + 1] = [0, 0, 1, 1, 1, 2, 2, 4, 4, 4, 4, 8, 8, 8, 16, 16, 4, 4, 0, 4];
     WIDTHS.get(usize::from(tag)).map(|&width| width.into())
 }

@@ -1,18 +1,22 @@
 //! Reading and skipping values.
 
+mod fields;
 mod visit;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use self::visit::{Elements, Value};
-use super::{Error, Result, names, tag};
+pub(super) use self::visit::Elements;
+use self::visit::Value;
+use super::round_trip::decode_and_encode;
+use super::schema::Schema;
+use super::{Error, Result, tag, trial};
 
 /// A cursor over encoded values.
 #[derive(Clone, Copy)]
 pub(crate) struct Decoder<'b>(&'b [u8]);
 
 #[cold]
-fn damaged() -> Error {
+pub(super) fn damaged() -> Error {
     Error::new("an encoded block is damaged")
 }
 
@@ -41,8 +45,36 @@ impl<'b> Decoder<'b> {
 
     /// Decodes the next value.
     #[inline(always)]
-    pub fn read<T: Deserialize<'b>>(&mut self) -> crate::Result<T> {
-        Ok(T::deserialize(self.value()?)?)
+    pub fn read<T: Serialize + Deserialize<'b>>(&mut self) -> crate::Result<T> {
+        let start = *self;
+        match self.read_as_bound() {
+            Ok(value) => Ok(value),
+            Err(_) => {
+                let (value, rest) = start.read_in_doubt()?;
+                *self = rest;
+                Ok(value)
+            }
+        }
+    }
+
+    /// Decodes the next value, unless it has a field whose binding is still a guess.
+    #[inline(always)]
+    pub(super) fn read_as_bound<T: Deserialize<'b>>(&mut self) -> Result<T> {
+        T::deserialize(self.value()?)
+    }
+
+    /// Decodes the next value by [`trial`], or finds its error again. Also returns the cursor after it.
+    #[cold]
+    pub(super) fn read_in_doubt<T: Serialize + Deserialize<'b>>(mut self) -> Result<(T, Self)> {
+        let (start, mut last) = (self, None);
+        self.skip_value()?;
+        let encoded = self.since(start);
+        trial::settle(encoded, std::any::type_name::<T>(), &mut || {
+            let (value, again) = decode_and_encode(encoded)?;
+            last = Some(value);
+            Ok(again)
+        })?;
+        Ok((last.ok_or_else(damaged)?, self))
     }
 
     /// The text of the next value, which must be a string, without checking it for UTF-8 again.
@@ -79,7 +111,8 @@ impl<'b> Decoder<'b> {
         let values = match tag {
             tag::SOME => 1,
             tag::VARIANT => 2,
-            tag::TUPLE | tag::SEQ => {
+            tag::STRUCT | tag::SPARSE_STRUCT => self.schema()?.fields.len(),
+            tag::TUPLE | tag::SEQ | tag::BAG => {
                 let Elements { left, run_tag, run_left, .. } = Elements::start(&mut self, tag)?;
                 self.take(run_left * tag::width(run_tag).ok_or_else(damaged)?)?;
                 left - run_left
@@ -113,12 +146,12 @@ impl<'b> Decoder<'b> {
     }
 
     #[inline(always)]
-    fn take(&mut self, len: usize) -> Result<&'b [u8]> {
+    pub(super) fn take(&mut self, len: usize) -> Result<&'b [u8]> {
         self.0.split_off(..len).ok_or_else(damaged)
     }
 
     #[inline(always)]
-    fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
+    pub(super) fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
         let (array, rest) = self.0.split_first_chunk().ok_or_else(damaged)?;
         self.0 = rest;
         Ok(*array)
@@ -130,12 +163,12 @@ impl<'b> Decoder<'b> {
     }
 
     #[inline(always)]
-    fn take_end(&mut self) -> bool {
+    pub(super) fn take_end(&mut self) -> bool {
         self.0.strip_prefix(&[tag::END]).map(|rest| self.0 = rest).is_some()
     }
 
     #[inline(always)]
-    fn text(&mut self, tag: u8) -> Result<&'b [u8]> {
+    pub(super) fn text(&mut self, tag: u8) -> Result<&'b [u8]> {
         let len = if tag == tag::SHORT_STR { self.array::<1>()?[0].into() } else { self.length()? };
         self.take(len)
     }
@@ -143,9 +176,16 @@ impl<'b> Decoder<'b> {
     #[inline(always)]
     fn str(&mut self, tag: u8) -> Result<&'b str> {
         if tag == tag::NAME {
-            return names::name(u16::from_le_bytes(self.array()?)).ok_or_else(damaged);
+            return Ok(&Schema::with_id(u32::from_le_bytes(self.array()?)).ok_or_else(damaged)?.name);
         }
         simdutf8::basic::from_utf8(self.text(tag)?).map_err(|_| damaged())
+    }
+
+    /// Reads the header of a struct, after its tag.
+    #[inline(always)]
+    pub(super) fn schema(&mut self) -> Result<&'static Schema> {
+        let [_size, id @ ..] = self.array::<5>()?;
+        Schema::with_id(u32::from_le_bytes(id)).ok_or_else(damaged)
     }
 }
 

@@ -1,9 +1,12 @@
 //! Showing encoded values to serde's visitors.
 
-use serde::de::value::{BorrowedStrDeserializer, MapAccessDeserializer};
+use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{self, DeserializeSeed, Deserializer as _, Error as _, Visitor};
 
+use super::fields::Fields;
 use super::{Decoder, damaged};
+use crate::store::codec::binding::{Binding, Bindings};
+use crate::store::codec::schema::Schema;
 use crate::store::codec::{Error, Result, tag};
 
 /// One value whose tag is known.
@@ -30,11 +33,29 @@ impl<'b> Value<'_, 'b> {
         if self.input.take_end() { Ok(value) } else { Err(Error::custom("it left part of a map unread")) }
     }
 
+    #[inline(always)]
+    fn named_fields<V: Visitor<'b>>(self, visitor: V) -> Result<V::Value> {
+        let schema = self.input.schema()?;
+        self.input.on_copy(|input| by_name(input, schema, None, visitor))
+    }
+
     /// The way for a value that is not what its type expects.
     #[inline(always)]
     fn unexpected<V: Visitor<'b>>(self, visitor: V) -> Result<V::Value> {
         self.input.on_copy(|input| Value { input, tag: self.tag }.deserialize_any(visitor))
     }
+}
+
+#[inline(never)]
+fn by_name<'b, V: Visitor<'b>>(
+    input: &mut Decoder<'b>,
+    schema: &'static Schema,
+    binding: Option<&'static Binding>,
+    visitor: V,
+) -> Result<V::Value> {
+    let mut fields = Fields::new(input, schema, binding);
+    let value = visitor.visit_map(&mut fields)?;
+    if fields.next_name()?.is_none() { Ok(value) } else { Err(Error::custom("it left part of a struct unread")) }
 }
 
 /// Defines `deserialize_any` from the rows, and for each row the typed methods, which take its
@@ -92,10 +113,10 @@ impl<'b> de::Deserializer<'b> for Value<'_, 'b> {
             tag::NONE => visitor.visit_none(),
             _ => visitor.visit_some(value.input.value()?),
         }, [deserialize_option()];
-        tag::TUPLE | tag::SEQ => value.elements(visitor),
+        tag::TUPLE | tag::SEQ | tag::BAG => value.elements(visitor),
             [deserialize_seq(), deserialize_tuple(usize), deserialize_tuple_struct(&'static str, usize)];
-        tag::MAP => value.entries(visitor),
-            [deserialize_map(), deserialize_struct(&'static str, &'static [&'static str])];
+        tag::MAP => value.entries(visitor), [deserialize_map()];
+        tag::STRUCT | tag::SPARSE_STRUCT => value.named_fields(visitor), [];
         tag::VARIANT => visitor.visit_map(Variant { input: value.input, named: false }), [];
     }
 
@@ -104,13 +125,33 @@ impl<'b> de::Deserializer<'b> for Value<'_, 'b> {
         visitor.visit_newtype_struct(self)
     }
 
+    #[inline(always)]
+    fn deserialize_struct<V: Visitor<'b>>(
+        self,
+        _: &'static str,
+        names: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        if !matches!(self.tag, tag::STRUCT | tag::SPARSE_STRUCT) {
+            return self.unexpected(visitor);
+        }
+        let schema = self.input.schema()?;
+        let binding = Bindings::of::<V>(schema, names);
+        if self.tag == tag::SPARSE_STRUCT || !binding.goes_by_position() {
+            return self.input.on_copy(|input| by_name(input, schema, Some(binding), visitor));
+        }
+        let mut values = Elements { input: self.input, left: names.len(), run_tag: tag::UNIT, run_left: 0 };
+        let value = visitor.visit_seq(&mut values)?;
+        if values.left > 0 { Err(Error::custom("it left part of a struct unread")) } else { Ok(value) }
+    }
+
     #[inline]
     fn deserialize_enum<V: Visitor<'b>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value> {
         match self.tag {
             tag::NAME | tag::SHORT_STR | tag::STR => {
                 visitor.visit_enum(BorrowedStrDeserializer::new(self.input.str(self.tag)?))
             }
-            tag::VARIANT => visitor.visit_enum(MapAccessDeserializer::new(Variant { input: self.input, named: false })),
+            tag::VARIANT => visitor.visit_enum(Variant { input: self.input, named: false }),
             _ => self.unexpected(visitor),
         }
     }
@@ -119,7 +160,7 @@ impl<'b> de::Deserializer<'b> for Value<'_, 'b> {
 }
 
 /// What is left of a sequence or tuple.
-pub(super) struct Elements<'d, 'b> {
+pub(in crate::store::codec) struct Elements<'d, 'b> {
     input: &'d mut Decoder<'b>,
     pub left: usize,
     pub run_tag: u8,
@@ -155,7 +196,7 @@ impl<'b> de::SeqAccess<'b> for Elements<'_, 'b> {
     }
 }
 
-/// What is left of a map or struct.
+/// What is left of a map.
 struct Entries<'d, 'b>(&'d mut Decoder<'b>);
 
 impl<'b> de::MapAccess<'b> for Entries<'_, 'b> {
@@ -165,7 +206,7 @@ impl<'b> de::MapAccess<'b> for Entries<'_, 'b> {
     fn next_key_seed<S: DeserializeSeed<'b>>(&mut self, seed: S) -> Result<Option<S::Value>> {
         match self.0.rest().first() {
             Some(&tag::END) => Ok(None),
-            Some(&tag::NAME | &tag::SHORT_STR) => {
+            Some(&tag::SHORT_STR) => {
                 let [tag] = self.0.array()?;
                 seed.deserialize(Text(self.0.str(tag)?)).map(Some)
             }
@@ -182,7 +223,7 @@ impl<'b> de::MapAccess<'b> for Entries<'_, 'b> {
     }
 }
 
-/// A name or a string that has been read. Without a cursor, matching it to a field is small enough to inline.
+/// A string that has been read. Without a cursor, matching it to a field is small enough to inline.
 struct Text<'b>(&'b str);
 
 impl<'b> de::Deserializer<'b> for Text<'b> {
@@ -208,7 +249,7 @@ impl<'b> de::Deserializer<'b> for Text<'b> {
     }
 }
 
-/// A variant with a value, as the map of one entry that serde takes it for.
+/// A variant with a value. To a visitor that expects no enum, it is a map of one entry.
 struct Variant<'d, 'b> {
     input: &'d mut Decoder<'b>,
     named: bool,
@@ -225,5 +266,40 @@ impl<'b> de::MapAccess<'b> for Variant<'_, 'b> {
     #[inline]
     fn next_value_seed<S: DeserializeSeed<'b>>(&mut self, seed: S) -> Result<S::Value> {
         seed.deserialize(self.input.value()?)
+    }
+}
+
+impl<'d, 'b> de::EnumAccess<'b> for Variant<'d, 'b> {
+    type Error = Error;
+    type Variant = Value<'d, 'b>;
+
+    #[inline]
+    fn variant_seed<S: DeserializeSeed<'b>>(self, seed: S) -> Result<(S::Value, Self::Variant)> {
+        let [tag] = self.input.array()?;
+        let name = seed.deserialize(Text(self.input.str(tag)?))?;
+        Ok((name, self.input.value()?))
+    }
+}
+
+impl<'b> de::VariantAccess<'b> for Value<'_, 'b> {
+    type Error = Error;
+
+    fn unit_variant(self) -> Result<()> {
+        de::Deserialize::deserialize(self)
+    }
+
+    #[inline]
+    fn newtype_variant_seed<S: DeserializeSeed<'b>>(self, seed: S) -> Result<S::Value> {
+        seed.deserialize(self)
+    }
+
+    #[inline]
+    fn tuple_variant<V: Visitor<'b>>(self, len: usize, visitor: V) -> Result<V::Value> {
+        self.deserialize_tuple(len, visitor)
+    }
+
+    #[inline]
+    fn struct_variant<V: Visitor<'b>>(self, names: &'static [&'static str], visitor: V) -> Result<V::Value> {
+        self.deserialize_struct("", names, visitor)
     }
 }

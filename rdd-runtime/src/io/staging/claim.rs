@@ -1,0 +1,80 @@
+//! A save's hidden folder: making it, and clearing those of saves that were killed.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::rename::rename_new;
+
+const LOCK: &str = "lock";
+pub(super) const NEW: &str = "new";
+pub(super) const OLD: &str = "old";
+
+/// A hidden folder, which is this save's for as long as it holds the lock. The system releases a lock
+/// however its process ends.
+pub(super) struct Claim {
+    folder: PathBuf,
+    target: PathBuf,
+    _lock: File,
+}
+
+impl Claim {
+    pub fn new(parent: &Path, target: &Path) -> io::Result<Self> {
+        loop {
+            let folder = tempfile::Builder::new().prefix(&prefix(target)).tempdir_in(parent)?.keep();
+            // Until the folder is locked, another save may take it for a dead one's.
+            let lock = match open_lock(&folder) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                lock => lock?,
+            };
+            // Where the file system has no locks, no save can take one, so none clears this folder.
+            if !matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) && folder.join(LOCK).exists() {
+                let claim = Self { folder, target: target.to_owned(), _lock: lock };
+                return fs::create_dir(claim.folder.join(NEW)).map(|()| claim);
+            }
+        }
+    }
+
+    /// Clears what dead saves to `target` have left. If one had moved the old output aside, that is put back.
+    pub fn clear_dead(parent: &Path, target: &Path) -> io::Result<()> {
+        // A save needs no right to list the parent, which may not even exist yet.
+        let Ok(entries) = parent.read_dir() else { return Ok(()) };
+        let prefix = prefix(target);
+        for entry in entries {
+            let entry = entry?;
+            if entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes())
+                && entry.file_type().is_ok_and(|kind| kind.is_dir())
+                && let Ok(lock) = open_lock(&entry.path())
+                && lock.try_lock().is_ok()
+            {
+                drop(Self { folder: entry.path(), target: target.to_owned(), _lock: lock });
+            }
+        }
+        Ok(())
+    }
+
+    pub fn name(&self) -> PathBuf {
+        self.folder.file_name().unwrap_or_default().into()
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        let old = self.folder.join(OLD);
+        let is_only_copy = old.exists() && !self.target.exists();
+        if !is_only_copy || rename_new(&old, &self.target).is_ok() {
+            // What cannot be removed now is removed by the next save.
+            _ = fs::remove_dir_all(&self.folder);
+        }
+    }
+}
+
+fn open_lock(folder: &Path) -> io::Result<File> {
+    File::options().write(true).create(true).truncate(false).open(folder.join(LOCK))
+}
+
+/// A name may be too long to be part of another. The hash must be the same in every build.
+fn prefix(target: &Path) -> String {
+    let mut name = target.file_name().unwrap_or_default().as_encoded_bytes();
+    format!(".rdd-saving-{:032x}-", murmur3::murmur3_x64_128(&mut name, 0).expect("a slice can be read"))
+}

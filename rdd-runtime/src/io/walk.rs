@@ -1,0 +1,107 @@
+//! Finding the files that a folder or a glob stands for.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs::Metadata;
+use std::io;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use super::glob::{Fit, Glob};
+use super::input::{inode, unreadable};
+use crate::Result;
+use crate::store::codec::hash;
+
+pub(super) type Visit<'v> = &'v mut dyn FnMut(&Path, &Metadata) -> Result<ControlFlow<()>>;
+
+/// Visits each file that matches `glob` or is below a folder that does, in no particular order.
+///
+/// Links to folders are followed last, and only into what has not been entered yet. So each file comes
+/// once, under its real path if the glob reaches that, and a loop of links ends.
+pub(super) fn each_file(glob: &Glob, visit: Visit<'_>) -> Result<()> {
+    let mut walk =
+        Walk { glob, entered: HashSet::new(), links: BTreeMap::from([(glob.root.clone(), glob.first_parts())]) };
+    while let Some((start, next_parts)) = walk.links.pop_first() {
+        if walk.below(&start, next_parts, visit)?.is_break() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+struct Walk<'g> {
+    glob: &'g Glob,
+    /// A hash of each real folder, with each part of the glob that its names have been tried against.
+    entered: HashSet<u64>,
+    /// The links to folders that are still to be followed, with their next parts.
+    links: BTreeMap<PathBuf, Vec<usize>>,
+}
+
+/// A folder that the walk is in.
+struct Folder {
+    path: PathBuf,
+    inode: u64,
+    next_parts: Vec<usize>,
+}
+
+impl Walk<'_> {
+    fn below(&mut self, start: &Path, next_parts: Vec<usize>, visit: Visit<'_>) -> Result<ControlFlow<()>> {
+        let opened = if start == "" { Path::new(".") } else { start };
+        let real_start = opened.canonicalize().map_err(|error| unreadable(opened, error))?;
+        let Some(first) = self.enter(opened, &real_start, next_parts)? else { return Ok(ControlFlow::Continue(())) };
+
+        let mut folders = vec![first];
+        let mut entries = WalkDir::new(opened).min_depth(1).into_iter();
+        while let Some(entry) = entries.next() {
+            let entry = entry.map_err(|error| unreadable(start, error))?;
+            folders.drain(entry.depth()..).try_for_each(Folder::leave)?;
+            let fit = self.glob.fit(&folders[entry.depth() - 1].next_parts, &entry.file_name().to_string_lossy());
+            let path = start.join(entry.relative_path());
+            if entry.file_type().is_dir() {
+                match self.enter(&path, &real_start.join(entry.relative_path()), fit.next_parts)? {
+                    Some(folder) => folders.push(folder),
+                    None => entries.skip_current_dir(),
+                }
+            } else if self.file_or_link(path, fit, visit)?.is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+        }
+        folders.into_iter().try_for_each(Folder::leave).map(ControlFlow::Continue)
+    }
+
+    /// Returns `None` if nothing new can be found in the folder.
+    fn enter(&mut self, path: &Path, real_path: &Path, mut next_parts: Vec<usize>) -> Result<Option<Folder>> {
+        next_parts.retain(|part| self.entered.insert(hash((real_path, part))));
+        if next_parts.is_empty() {
+            return Ok(None);
+        }
+        let metadata = path.metadata().map_err(|error| unreadable(path, error))?;
+        Ok(Some(Folder { path: path.to_owned(), inode: inode(&metadata), next_parts }))
+    }
+
+    fn file_or_link(&mut self, path: PathBuf, fit: Fit, visit: Visit<'_>) -> Result<ControlFlow<()>> {
+        if fit.next_parts.is_empty() {
+            return Ok(ControlFlow::Continue(()));
+        }
+        match path.metadata() {
+            Ok(found) if found.is_dir() => _ = self.links.insert(path, fit.next_parts),
+            Ok(found) if fit.is_named || fit.is_below && found.is_file() => return visit(&path, &found),
+            Ok(_) => {}
+            // A broken link matters only if the glob names it.
+            Err(error) if error.kind() == io::ErrorKind::NotFound && !fit.is_named && !fit.is_below => {}
+            Err(error) => return Err(unreadable(&path, error)),
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+}
+
+impl Folder {
+    /// A save swaps whole folders, so the names may be those of one folder and the files of another.
+    fn leave(self) -> Result<()> {
+        match self.path.metadata() {
+            Ok(metadata) if inode(&metadata) == self.inode => Ok(()),
+            _ => Err(unreadable(&self.path, "it was replaced while it was being listed; run the action again")),
+        }
+    }
+}
