@@ -59,6 +59,16 @@ fn a_folder_is_entered_once_however_many_links_lead_to_it() -> Result<()> {
 }
 
 #[test]
+fn a_folder_for_a_value_of_a_column_is_not_hidden_by_its_underscore() -> Result<()> {
+    let (cx, folder) = (context(LARGE), Folder::new());
+    for name in ["table/_day=1/part", "table/_temporary/part", "table/_SUCCESS"] {
+        folder.write(name, name);
+    }
+    assert_eq!(cx.text_file(folder.join("table")).collect()?, ["table/_day=1/part"]);
+    Ok(())
+}
+
+#[test]
 fn a_listing_larger_than_the_budget_is_in_the_order_of_names() -> Result<()> {
     let (cx, folder) = (context(TINY), Folder::new());
     let name = |n: u32| format!("{:03}{}/{n:04}{}", n / 100, "-".repeat(n as usize / 100), "x".repeat(200));

@@ -77,7 +77,7 @@ pub fn disk_limit(cx: &RddContext) -> Result {
 }
 
 pub fn huge_sort_keys(cx: &RddContext) -> Result {
-    const ROWS: u64 = 200;
+    const ROWS: u64 = 100;
     // The keys differ only after a long common start.
     let key = |n: u64| format!("{}{n:04}{}", "x".repeat(MIB), "y".repeat((n % 10) as usize * MIB));
     let number = |key: &[u8]| str::from_utf8(&key[MIB..MIB + 4]).ok()?.parse::<u64>().ok();

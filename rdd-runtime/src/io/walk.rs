@@ -20,9 +20,9 @@ pub(super) type Visit<'v> = &'v mut dyn FnMut(&Path, &Metadata) -> Result<Contro
 /// Links to folders are followed last, and only into what has not been entered yet. So each file comes
 /// once, under its real path if the glob reaches that, and a loop of links ends.
 pub(super) fn each_file(glob: &Glob, visit: Visit<'_>) -> Result<()> {
-    let mut walk =
-        Walk { glob, entered: HashSet::new(), links: BTreeMap::from([(glob.root.clone(), glob.first_parts())]) };
-    while let Some((start, next_parts)) = walk.links.pop_first() {
+    let mut walk = Walk { glob, entered: HashSet::new(), links: BTreeMap::new() };
+    walk.follow_later(glob.root.clone(), glob.first_parts());
+    while let Some(((_, start), next_parts)) = walk.links.pop_first() {
         if walk.below(&start, next_parts, visit)?.is_break() {
             break;
         }
@@ -34,8 +34,8 @@ struct Walk<'g> {
     glob: &'g Glob,
     /// A hash of each real folder, with each part of the glob that its names have been tried against.
     entered: HashSet<u64>,
-    /// The links to folders that are still to be followed, with their next parts.
-    links: BTreeMap<PathBuf, Vec<usize>>,
+    /// The links to folders that are still to be followed, by depth and path, with their next parts.
+    links: BTreeMap<(usize, PathBuf), Vec<usize>>,
 }
 
 /// A folder that the walk is in.
@@ -46,6 +46,10 @@ struct Folder {
 }
 
 impl Walk<'_> {
+    fn follow_later(&mut self, link: PathBuf, next_parts: Vec<usize>) {
+        self.links.insert((link.components().count(), link), next_parts);
+    }
+
     fn below(&mut self, start: &Path, next_parts: Vec<usize>, visit: Visit<'_>) -> Result<ControlFlow<()>> {
         let opened = if start == "" { Path::new(".") } else { start };
         let real_start = opened.canonicalize().map_err(|error| unreadable(opened, error))?;
@@ -85,7 +89,7 @@ impl Walk<'_> {
             return Ok(ControlFlow::Continue(()));
         }
         match path.metadata() {
-            Ok(found) if found.is_dir() => _ = self.links.insert(path, fit.next_parts),
+            Ok(found) if found.is_dir() => self.follow_later(path, fit.next_parts),
             Ok(found) if fit.is_named || fit.is_below && found.is_file() => return visit(&path, &found),
             Ok(_) => {}
             // A broken link matters only if the glob names it.

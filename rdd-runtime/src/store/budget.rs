@@ -5,6 +5,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
+/// A run of this size has a huge row, since a writer seals its other runs long before.
+const HUGE_RUN_BYTES: usize = 4 * MIB;
+/// A row is made, encoded, sealed and decoded, and the allocator keeps about as many freed copies again.
+const COPIES_OF_A_ROW: usize = 8;
 
 /// The fixed division of the budget. Every flush is decided against these numbers and never against
 /// what is free at the moment, which is what makes results repeatable.
@@ -64,12 +68,33 @@ pub(crate) struct Budget {
     pub broadcast: Arc<Pool>,
     /// Tasks keep themselves within their shares, so this one only counts.
     pub working: Arc<Pool>,
+    /// The size of the largest run with a huge row since an action last ended.
+    largest_huge_run: AtomicUsize,
 }
 
 impl Budget {
     pub fn new(shares: &Shares) -> Self {
         let pool = |limit| Arc::new(Pool { limit, used: AtomicUsize::new(0) });
-        Self { resting: pool(shares.resting), broadcast: pool(shares.broadcast), working: pool(usize::MAX) }
+        Self {
+            resting: pool(shares.resting),
+            broadcast: pool(shares.broadcast),
+            working: pool(usize::MAX),
+            largest_huge_run: AtomicUsize::new(0),
+        }
+    }
+
+    /// Whether a run of `bytes` may rest in memory beside the copies of huge rows that tasks are working on.
+    /// Those copies outgrow the tasks' half of the budget, so they get room in the resting half.
+    pub(super) fn leaves_room_for_huge_rows(&self, shares: &Shares, bytes: usize) -> bool {
+        if bytes >= HUGE_RUN_BYTES {
+            self.largest_huge_run.fetch_max(bytes, Relaxed);
+        }
+        let copies = self.largest_huge_run.load(Relaxed).saturating_mul(COPIES_OF_A_ROW * shares.slots);
+        bytes + copies.saturating_sub(shares.resting) <= self.resting.room()
+    }
+
+    pub(super) fn forget_huge_rows(&self) {
+        self.largest_huge_run.store(0, Relaxed);
     }
 
     pub fn in_use(&self) -> usize {

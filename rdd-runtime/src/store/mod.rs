@@ -66,6 +66,7 @@ impl Store {
     /// Gives most spare memory back to the system. Called when an action ends.
     pub fn trim(&self) {
         self.slabs.trim();
+        self.budget.forget_huge_rows();
     }
 }
 

@@ -64,7 +64,7 @@ impl Sealed {
     pub fn try_rest(self, scratch: &Scratch) -> Result<Run, Self> {
         let store = &scratch.store;
         let mut charge = store.budget.resting.reserve();
-        if !charge.grow(self.memory()) {
+        if !store.budget.leaves_room_for_huge_rows(&store.shares, self.memory()) || !charge.grow(self.memory()) {
             return Err(self);
         }
         if !matches!(self.buffer, Buffer::Slab(..)) {

@@ -74,6 +74,15 @@ impl Writer {
         })
     }
 
+    /// Adds an encoded row without gathering it in a buffer first.
+    #[cold]
+    pub fn push_as_run(&mut self, bucket: usize, row: &[u8]) -> Result<()> {
+        self.seal()?;
+        (self.rows, self.bytes) = (self.rows + 1, self.bytes + row.len() as u64);
+        let buckets = (0..self.buckets.len()).map(|index| if index == bucket { row } else { &[] });
+        self.place(Sealed::copy_of(&self.scratch, buckets)?, 0)
+    }
+
     pub fn finish(mut self) -> Result<Blocks> {
         self.seal()?;
         self.send_batch()?;
@@ -99,11 +108,15 @@ impl Writer {
         if self.buffered == 0 {
             return Ok(());
         }
-        self.scratch.pulse.beat();
         self.bytes += mem::take(&mut self.buffered) as u64;
         let sealed = Sealed::copy_of(&self.scratch, self.buckets.iter().map(Vec::as_slice))?;
         let buffers = self.empty_buffers();
+        self.place(sealed, buffers)
+    }
 
+    /// Lets `sealed` rest in memory, or adds it to the batch for the disk. `buffers` is what those still hold.
+    fn place(&mut self, sealed: Sealed, buffers: usize) -> Result<()> {
+        self.scratch.pulse.beat();
         let placed = if self.batch.is_empty() { sealed.try_rest(&self.scratch) } else { Err(sealed) };
         match placed {
             Ok(run) => {
@@ -114,7 +127,11 @@ impl Writer {
         }
         let batched: usize = self.batch.iter().map(Sealed::memory).sum();
         self.memory.reach(buffers + batched * (1 + usize::from(self.spilling.is_some())));
-        if batched + self.run_size > self.batch_limit { self.send_batch() } else { Ok(()) }
+        if batched + self.run_size > self.batch_limit {
+            self.send_batch()?;
+        }
+        // A huge row makes a batch so large that there is no room for a second one beside it.
+        if batched > self.batch_limit + self.run_size { self.collect_spilled() } else { Ok(()) }
     }
 
     /// Clears the buffers and returns their capacity. Spare room is kept only in proportion, or a

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::append_row;
 use super::order::Order;
-use super::sample::Sample;
+use super::sample::{self, Sample};
 use crate::Result;
 use crate::store::codec::Decoder;
 use crate::store::{Blocks, Writer};
@@ -14,6 +14,8 @@ use crate::store::{Blocks, Writer};
 const LANES: usize = 8;
 /// Fewer are, once they have this size, since each one's key is decoded.
 const LANES_BYTES: usize = 64 << 10;
+/// A row of this size is worth a run of its own, which saves a copy of it.
+const HUGE_ROW_BYTES: usize = 1 << 20;
 
 pub(super) struct Ranges {
     /// For each range, whether all its keys are equal. Such a range needs no sorting.
@@ -39,6 +41,9 @@ impl Ranges {
     /// About `wanted` ranges, in `partitions` partitions whose bounds depend only on the sample.
     pub fn choose<O: Order>(sample: &Sample, wanted: usize, partitions: usize) -> Result<(Self, Splitters)> {
         let mut sample = sample.take();
+        // Each router decodes every splitter, so huge keys are split only at their median.
+        let is_huge = sample.iter().map(|key| key.len()).sum::<usize>() > sample::MOST_BYTES;
+        let wanted = if is_huge { wanted.min(2) } else { wanted };
         let read = |index: usize| Ok((O::read(&mut Decoder::new(&sample[index]))?, index));
         let mut keys = (0..sample.len()).map(read).collect::<Result<Vec<_>>>()?;
         keys.sort_by(|a, b| O::cmp(&a.0, &b.0));
@@ -118,6 +123,10 @@ impl<O: Order> Router<'_, O> {
             let ranges = if keys.len() == LANES { self.ranges_of(&keys[..LANES]) } else { self.ranges_of(&keys) };
             for (range, &(rest, len)) in ranges.into_iter().zip(&encoded[..keys.len()]) {
                 self.counts[range] += 1;
+                if len > HUGE_ROW_BYTES {
+                    self.writer.push_as_run(range, &rest[..len])?;
+                    continue;
+                }
                 self.writer.push(range, |buffer| {
                     append_row(buffer, rest, len);
                     Ok(())

@@ -15,9 +15,9 @@ use crate::cluster::Team;
 use crate::store::lock;
 
 const MOST_KEYS: usize = 8192;
-const MOST_BYTES: usize = 2 << 20;
-/// Kept however large they are.
-const FEWEST_KEYS: usize = 4;
+pub(super) const MOST_BYTES: usize = 2 << 20;
+/// Kept however large they are, so that there is a median.
+const FEWEST_KEYS: usize = 3;
 
 pub(super) struct Sample {
     /// Tickets from here up have no chance.

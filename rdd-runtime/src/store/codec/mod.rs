@@ -66,6 +66,11 @@ impl serde::de::Error for Error {
     fn custom<T: fmt::Display>(message: T) -> Self {
         Self::new(format_args!("a row's `Deserialize` refused what its `Serialize` wrote: {message}"))
     }
+
+    fn duplicate_field(field: &'static str) -> Self {
+        trial::note_clash();
+        Self::custom(format_args!("duplicate field `{field}`"))
+    }
 }
 
 impl From<Error> for crate::Error {

@@ -28,13 +28,13 @@ impl SpotCheck {
     /// Takes the next row, which is the encoded `T` in `bytes` from `start` on.
     #[inline(always)]
     pub fn row<T: Data>(&mut self, bytes: &[u8], start: usize) -> crate::Result<()> {
-        if self.is_due() { self.check_row::<T>(&bytes[start..]) } else { Ok(()) }
+        if !is_primitive::<T>() && self.is_due() { self.check_row::<T>(&bytes[start..]) } else { Ok(()) }
     }
 
     /// The same for a row that is an encoded `K` and then a `V`. `key` is what the `K` was encoded from.
     #[inline(always)]
     pub fn pair<K: Key, V: Data>(&mut self, bytes: &[u8], start: usize, key: &impl Probe<K>) -> crate::Result<()> {
-        if !self.is_due() || !self.go_on(type_name::<(K, V)>()) {
+        if is_primitive::<K>() && is_primitive::<V>() || !self.is_due() || !self.go_on(type_name::<(K, V)>()) {
             return Ok(());
         }
         match check_pair::<K, V>(&bytes[start..])? {
@@ -46,7 +46,7 @@ impl SpotCheck {
     /// The same for a key that has not been encoded.
     #[inline(always)]
     pub fn key<K: Key>(&mut self, key: &K) -> crate::Result<()> {
-        if !self.is_due() || !self.go_on(type_name::<K>()) {
+        if is_primitive::<K>() || !self.is_due() || !self.go_on(type_name::<K>()) {
             return Ok(());
         }
         let mut encoded = Vec::new();
@@ -115,6 +115,16 @@ pub(super) fn decode_and_encode<'b, T: Serialize + Deserialize<'b>>(encoded: &'b
     let (value, mut again) = (Decoder::new(encoded).read_as_bound::<T>()?, Vec::new());
     value.serialize(super::encode::Encoder::new(&mut again))?;
     Ok((value, again))
+}
+
+/// Whether `T` is one of the commonest types of std. Unlike [`is_of_std`], the optimiser can answer this, so
+/// loops over such rows have no code for checks at all.
+#[inline(always)]
+pub(super) fn is_primitive<T>() -> bool {
+    macro_rules! is_one_of {
+        ($($type:ty),*) => { $(typeid::of::<T>() == typeid::of::<$type>())||* };
+    }
+    is_one_of!((), bool, u8, u16, u32, u64, usize, i32, i64, f32, f64, String)
 }
 
 /// Whether a type is made only of those of std and of this library, which read back all that they write.

@@ -35,6 +35,8 @@ struct Trial {
     tried: Vec<Attempt>,
     /// An attempt whose name turned out to be that of a field of another type.
     refused: Option<Attempt>,
+    /// Two of the names that were shown are aliases of one field.
+    has_clash: bool,
 }
 
 thread_local! {
@@ -74,28 +76,45 @@ impl Attempt {
     }
 }
 
+/// Notes that a visitor has been shown one of its fields twice.
+pub(super) fn note_clash() {
+    TRIAL.with_borrow_mut(|trial| trial.iter_mut().for_each(|trial| trial.has_clash = true));
+}
+
 /// Decodes the row and encodes it again. The caller keeps the row of the last call.
 type RoundTrip<'r> = &'r mut dyn FnMut() -> Result<Vec<u8>>;
 
 /// Settles the guesses that `row`, which is of the type `type_name`, depends on.
 pub(super) fn settle(row: &[u8], type_name: &str, round_trip: RoundTrip<'_>) -> Result<()> {
-    let mut left_out = Vec::new();
+    // Attempts that this row cannot settle, and attempts that wait until one that they clash with is settled.
+    let (mut left_out, mut waiting) = (Vec::new(), Vec::new());
     loop {
-        let (outcome, trial) = run(left_out.clone(), round_trip);
-        let with = match (outcome, trial.refused) {
-            (Ok(with), _) => with,
-            (Err(_), Some(refused)) => {
+        let (outcome, trial) = run([&left_out[..], &waiting].concat(), round_trip);
+        let with = match (outcome, trial.refused, &trial.tried[..]) {
+            (Ok(with), ..) => with,
+            (Err(_), Some(refused), _) => {
                 refused.guess.reject(refused.name);
+                waiting.clear();
                 continue;
             }
-            (Err(error), None) => return Err(Error::new(format_args!("{error}, in a `{type_name}`"))),
+            (Err(_), None, [only]) if trial.has_clash => {
+                only.guess.reject(only.name);
+                waiting.clear();
+                continue;
+            }
+            (Err(_), None, [.., last]) if trial.has_clash => {
+                waiting.push(*last);
+                continue;
+            }
+            (Err(error), ..) => return Err(Error::new(format_args!("{error}, in a `{type_name}`"))),
         };
         let Some(&attempt) = trial.tried.first() else {
             return if same_apart_from_skipped(row, &with)? { Ok(()) } else { Err(changed(type_name)) };
         };
 
         let field = |bytes: &[u8]| field_fingerprint(bytes, attempt.schema, attempt.position);
-        let (without, _) = run([&left_out[..], &[attempt]].concat(), round_trip);
+        let (without, _) = run([&left_out[..], &waiting, &[attempt]].concat(), round_trip);
+        waiting.clear();
         let (sent, with, without) = (field(row)?, field(&with)?, without.and_then(|bytes| field(&bytes)).ok());
         match (with == sent, without == Some(with)) {
             (true, false) => {

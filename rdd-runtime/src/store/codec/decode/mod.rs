@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use self::visit::Elements;
 use self::visit::Value;
-use super::round_trip::decode_and_encode;
+use super::round_trip::{decode_and_encode, is_primitive};
 use super::schema::Schema;
 use super::{Error, Result, tag, trial};
 
@@ -49,6 +49,7 @@ impl<'b> Decoder<'b> {
         let start = *self;
         match self.read_as_bound() {
             Ok(value) => Ok(value),
+            Err(error) if is_primitive::<T>() => Err(error.into()),
             Err(_) => {
                 let (value, rest) = start.read_in_doubt()?;
                 *self = rest;
