@@ -84,7 +84,7 @@ python3 benches/peers/run.py --candidate "${launch[*]@Q} ${examples@Q} yardstick
 
 echo '-- one huge key, for a receiver that is stopped most of the time; each process checks its own peak'
 for slow in 1 2 3; do
-  "${launch[@]}" "$examples" stress m1 &
+  "${launch[@]}" "$examples" stress huge-group &
   job=$!
   wait_until 30 has_joined "$slow"
   receiver=$(process_on "$slow")

@@ -72,9 +72,9 @@ fn a_closed_pipe_ends_quietly() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn m11_a_killed_job_leaves_no_spill_file() {
+fn a_killed_job_leaves_no_spill_file() {
     let folder = tempfile::tempdir().unwrap();
-    let mut child = command(&["stress", "m6"]).env("RDD_SPILL_DIR", folder.path()).spawn().unwrap();
+    let mut child = command(&["stress", "large-sorts"]).env("RDD_SPILL_DIR", folder.path()).spawn().unwrap();
     let descriptors = format!("/proc/{}/fd", child.id());
     let is_spill =
         |entry: std::fs::DirEntry| std::fs::read_link(entry.path()).is_ok_and(|file| file.starts_with(folder.path()));

@@ -27,7 +27,7 @@ fn screens(columns: u16) -> [String; 2] {
     let (mut during, mut bytes) = (String::new(), [0; 4096]);
     while let Ok(len @ 1..) = output.read(&mut bytes) {
         terminal.process(&bytes[..len]);
-        if input.is_some() && terminal.screen().contents().contains("1.5k rows") {
+        if input.is_some() && terminal.screen().contents().contains("1,500 rows") {
             (during, input) = (terminal.screen().rows(0, columns).collect::<Vec<_>>().join("\n"), None);
         }
     }
@@ -39,9 +39,9 @@ fn screens(columns: u16) -> [String; 2] {
 fn a_bar_fits_one_line_and_leaves_no_trace() {
     for columns in [40, 160] {
         let [during, after] = screens(columns);
-        assert!(during.starts_with("[     ] reduce_by_key 1.5k rows, ") && during.lines().count() == 1, "{during:?}");
+        assert!(during.starts_with("[     ] reduce_by_key 1,500 rows, ") && during.lines().count() == 1, "{during:?}");
         assert_eq!(
-            during.contains("/s, 0 bytes spilled, 0/1 tasks, rdd-examples/src/wordcount.rs:"),
+            during.contains("/s, 0 B spilled, 0/1 tasks, rdd-examples/src/wordcount.rs:"),
             columns == 160,
             "{during:?}"
         );

@@ -4,12 +4,14 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 
-use crate::operators::{Form, Input, Keys, Kind, Takes, Twin};
+use crate::operators::{Input, Kind, Takes, Twin};
 use crate::parse::{Call, Chain};
 use crate::plan::{End, Loop, Part};
+use crate::row_code;
+use crate::row_wise::{Form, Keys, RowWise};
 use crate::shape::shape_of;
 use crate::spans::{self, generated, local, located};
-use crate::step::{Outside, Step};
+use crate::step::{Lending, Outside, Step};
 
 pub fn expand(chain: &Chain, parts: Vec<Part>) -> TokenStream {
     let (runtime, root) = (&chain.runtime, &chain.root);
@@ -35,8 +37,9 @@ fn expand_loop(private: &TokenStream, fused: &Loop) -> TokenStream {
     let calls: Vec<&Call> = fused.steps.iter().copied().chain(last).collect();
     let step = |index: usize| {
         let operator = calls[index].operator.expect("a loop has only known operators");
-        let expands =
-            |call: &&&Call| call.operator.is_some_and(|above| matches!(above.kind, Kind::RowWise(Form::Each, _)));
+        let expands = |call: &&&Call| {
+            call.operator.is_some_and(|above| matches!(above.kind, Kind::RowWise(RowWise { form: Form::Each, .. })))
+        };
         let expansions_above = calls[..index].iter().filter(expands).count();
         Step { private, call: calls[index], operator, index, expansions_above, later: &calls[index + 1..] }
     };
@@ -45,7 +48,7 @@ fn expand_loop(private: &TokenStream, fused: &Loop) -> TokenStream {
     let [args, reader, out] = ["args", "reader", "out"].map(|name| local(name, first));
 
     let mut outside = Outside::default();
-    let wraps: Vec<_> = (0..fused.steps.len()).map(|index| step(index).row_wise(&mut outside)).collect();
+    let wraps: Vec<_> = (0..fused.steps.len()).map(|index| row_code::write(&step(index), &mut outside)).collect();
     let end = last.map(|_| step(calls.len() - 1));
     let push = push(end.as_ref(), generated(span), &mut outside);
     let body = wraps.into_iter().rev().fold(push, |below, wrap| wrap(below));
@@ -54,8 +57,9 @@ fn expand_loop(private: &TokenStream, fused: &Loop) -> TokenStream {
     let reshapes =
         end.as_ref().is_some_and(|end| matches!(end.operator.kind, Kind::Sink(takes) if takes != Takes::Row));
     let steps: Vec<Step> = (0..fused.steps.len() + usize::from(reshapes)).map(step).collect();
-    let keeps_keys =
-        |step: &Step| matches!(step.operator.kind, Kind::RowWise(_, Keys::Kept) | Kind::Sink(Takes::KeyAlone));
+    let keeps_keys = |step: &Step| {
+        matches!(step.operator.kind, Kind::RowWise(RowWise { keys: Keys::Kept, .. }) | Kind::Sink(Takes::KeyAlone))
+    };
     let partitioning = if steps.iter().all(keeps_keys) { quote!(Kept) } else { quote!(Lost) };
     let sites = steps.iter().map(Step::site);
     let Outside { args: values, checks, setup, moves } = outside;
@@ -119,7 +123,7 @@ fn push(end: Option<&Step>, span: Span, outside: &mut Outside) -> TokenStream {
         Takes::KeyAlone => pair([shape(&key, 1), own], quote!((#key, { let _ = #value; }))),
         Takes::KeyAndRow | Takes::KeyAndView => {
             let closure = end.call.args().next().expect("the arguments have been checked");
-            let (site, applied) = (end.site(), end.apply(closure, &[quote!(&#row)], &key, outside));
+            let (site, applied) = (end.site(), end.apply(closure, &[quote!(&#row)], &key, Lending::MayBorrow, outside));
             let (key_shape, row_shape) = (shape(&key, 1), shape(&row, 0));
             let push = match takes {
                 Takes::KeyAndRow => pair([key_shape, row_shape], quote!((#key, #row))),

@@ -2,7 +2,7 @@
 //!
 //! A chain goes through four phases: `parse` makes it a list of calls, `check` reports mistakes
 //! of structure, `plan` finds the loops, and `expand` writes them. What they know of each
-//! operator is its row in `operators`.
+//! operator is its row in `operators`, or in `row_wise`, where the row has the operator's code too.
 
 mod check;
 mod closure;
@@ -12,6 +12,8 @@ mod lenders;
 mod operators;
 mod parse;
 mod plan;
+mod row_code;
+mod row_wise;
 mod shape;
 mod spans;
 mod step;

@@ -1,8 +1,8 @@
-//! Every operator that the macro knows.
+//! Every operator that the macro knows. The row-wise ones have their part of the table in `row_wise`.
 
-use Form::{Each, Keep, Map};
 use Input::{Any, Pairs};
-use Keys::{Kept, Lost};
+
+use crate::row_wise::{ROW_WISE, RowWise};
 
 pub struct Operator {
     pub name: &'static str,
@@ -26,25 +26,11 @@ pub enum Kind {
     /// Starts a loop, from the context.
     Source,
     /// Is a part of a loop.
-    RowWise(Form, Keys),
+    RowWise(RowWise),
     /// Takes the rows of a loop without a buffer.
     Sink(Takes),
     /// Is called on an RDD as it is written.
     Plain,
-}
-
-/// How many rows an operator makes of one.
-#[derive(Clone, Copy)]
-pub enum Form {
-    Map,
-    Keep,
-    Each,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Keys {
-    Kept,
-    Lost,
 }
 
 /// What a sink wants for each row.
@@ -71,18 +57,14 @@ pub enum Twin {
     Partitioner,
 }
 
-type Args = &'static [&'static str];
+pub type Args = &'static [&'static str];
 
-const fn plain(name: &'static str, args: Args) -> Operator {
+pub const fn plain(name: &'static str, args: Args) -> Operator {
     Operator { name, args, input: Any, kind: Kind::Plain, twin: Twin::None, is_action: false }
 }
 
 const fn source(name: &'static str, args: Args) -> Operator {
     Operator { kind: Kind::Source, twin: Twin::Count, ..plain(name, args) }
-}
-
-const fn row_wise(name: &'static str, args: Args, input: Input, form: Form, keys: Keys) -> Operator {
-    Operator { input, kind: Kind::RowWise(form, keys), ..plain(name, args) }
 }
 
 const fn sink(name: &'static str, args: Args, input: Input, takes: Takes) -> Operator {
@@ -113,31 +95,9 @@ const fn of_pairs(operator: Operator) -> Operator {
     Operator { input: Pairs, ..operator }
 }
 
-pub const OPERATORS: &[Operator] = &[
+const OTHERS: &[Operator] = &[
     source("parallelize", &["rows"]),
     source("range", &["start..end"]),
-    //
-    row_wise("map", &["|row|"], Any, Map, Lost),
-    row_wise("try_map", &["|row|"], Any, Map, Lost),
-    row_wise("map_init", &["||", "|state, row|"], Any, Map, Lost),
-    row_wise("key_by", &["|row|"], Any, Map, Lost),
-    row_wise("inspect", &["|row|"], Any, Map, Kept),
-    row_wise("zip_with_unique_id", &[], Any, Map, Lost),
-    row_wise("keys", &[], Pairs, Map, Lost),
-    row_wise("values", &[], Pairs, Map, Lost),
-    row_wise("map_values", &["|value|"], Pairs, Map, Kept),
-    row_wise("try_map_values", &["|value|"], Pairs, Map, Kept),
-    row_wise("map_values_with_key", &["|key, value|"], Pairs, Map, Kept),
-    row_wise("filter", &["|row|"], Any, Keep, Kept),
-    row_wise("try_filter", &["|row|"], Any, Keep, Kept),
-    row_wise("filter_map", &["|row|"], Any, Keep, Lost),
-    row_wise("sample", &["fraction", "seed"], Any, Keep, Kept),
-    row_wise("sample_by_key", &["|key|", "seed"], Pairs, Keep, Kept),
-    row_wise("flat_map", &["|row|"], Any, Each, Lost),
-    row_wise("try_flat_map", &["|row|"], Any, Each, Lost),
-    row_wise("flatten", &[], Any, Each, Lost),
-    row_wise("flat_map_values", &["|value|"], Pairs, Each, Kept),
-    row_wise("sample_with_replacement", &["fraction", "seed"], Any, Each, Kept),
     //
     by_key("reduce_by_key", &["|a, b|"]),
     by_key("fold_by_key", &["zero", "|a, b|"]),
@@ -244,9 +204,13 @@ const RENAMED: &[(&str, &str)] = &[
     ("foreach", "for_each"),
 ];
 
+fn all() -> impl Iterator<Item = &'static Operator> {
+    ROW_WISE.iter().chain(OTHERS)
+}
+
 /// The operator with this name, and whether the name is that of its `_with` twin.
 pub fn find(name: &str) -> Option<(&'static Operator, bool)> {
-    let named = |name: &str| OPERATORS.iter().find(|operator| operator.name == name);
+    let named = |name: &str| all().find(|operator| operator.name == name);
     let twin = || named(name.strip_suffix("_with")?).filter(|operator| operator.twin != Twin::None);
     named(name).map(|operator| (operator, false)).or_else(|| Some((twin()?, true)))
 }
@@ -255,6 +219,6 @@ pub fn find(name: &str) -> Option<(&'static Operator, bool)> {
 pub fn from_spark(name: &str) -> Option<&'static str> {
     let letters = |name: &str| name.replace('_', "").to_lowercase();
     let renamed = RENAMED.iter().find(|(spark, _)| *spark == name).map(|(_, ours)| *ours);
-    let respelled = || OPERATORS.iter().map(|operator| operator.name).find(|ours| letters(ours) == letters(name));
+    let respelled = || all().map(|operator| operator.name).find(|ours| letters(ours) == letters(name));
     renamed.or_else(|| respelled().filter(|_| name.contains(char::is_uppercase)))
 }

@@ -1,14 +1,14 @@
-//! The code of one row-wise operator, around the code of those below it.
+//! One operator of a loop: its site, and how its closure and its other arguments get into the loop.
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
+use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Expr, ExprClosure};
 
 use crate::closure::can_inline;
 use crate::inline::{Applied, Inlined};
 use crate::lenders::{Names, lenders};
-use crate::operators::{Form, Input, Kind, Operator};
+use crate::operators::Operator;
 use crate::parse::Call;
 use crate::spans::{generated, local, private};
 
@@ -38,11 +38,15 @@ pub struct Step<'s> {
     pub later: &'s [&'s Call],
 }
 
-/// Wraps the code of the operators below.
-pub type Wrap = Box<dyn FnOnce(TokenStream) -> TokenStream>;
+/// Whether a closure's result may borrow from its parameters.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lending {
+    MayBorrow,
+    Never,
+}
 
 impl Step<'_> {
-    fn span(&self) -> Span {
+    pub fn span(&self) -> Span {
         generated(self.call.syntax.method.span())
     }
 
@@ -85,131 +89,38 @@ impl Step<'_> {
         }
     }
 
-    /// Takes `row`, and gives each row that the operator makes of it to the code below, as `row`.
-    pub fn row_wise(&self, outside: &mut Outside) -> Wrap {
-        let (private, span, site) = (private(self.span()), self.span(), self.site());
-        let [row, key, value, made, reader, out, guard, index] =
-            ["row", "key", "value", "made", "reader", "out", "guard", "index"].map(|name| local(name, span));
-        let state = format_ident!("state{}", self.index, span = row.span());
-        let name = self.operator.name.trim_start_matches("try_");
-        let args: Vec<&Expr> = self.call.args().collect();
-
-        // What the closure gets, if there is one.
-        let inputs = match name {
-            "map" | "filter_map" | "flat_map" => vec![quote!(#row)],
-            "filter" | "key_by" | "inspect" => vec![quote!(&#row)],
-            "map_values" | "flat_map_values" => vec![quote!(#value)],
-            "map_values_with_key" => vec![quote!(&#key), quote!(#value)],
-            "sample_by_key" => vec![quote!(&#key)],
-            "map_init" => vec![quote!(&mut #state), quote!(#row)],
-            _ => Vec::new(),
-        };
-        let init = (name == "map_init").then(|| self.function(args[0], outside));
-        let applied = match inputs[..] {
-            [] => Applied::default(),
-            _ => self.apply(args[usize::from(init.is_some())], &inputs, &made, outside),
-        };
-        let made_at =
-            local("made", if inputs.is_empty() { span } else { result_span(args[usize::from(init.is_some())]) });
-        let tried = (name != self.operator.name).then(|| {
-            let private = crate::spans::private(made_at.span());
-            quote_spanned!(made_at.span()=> let #made = #private::attempt(#made_at)?;)
-        });
-
-        let start = match name {
-            "map_init" => Some(quote_spanned!(span=> #init())),
-            "zip_with_unique_id" => Some(quote!(#reader.unique_ids())),
-            "sample_by_key" => {
-                let seed = self.argument(args[1], outside);
-                Some(quote_spanned!(span=> #private::KeySampler::new(#seed, #reader.partition)))
-            }
-            "sample" | "sample_with_replacement" => {
-                let private = self.private;
-                let way = Ident::new(if name == "sample" { "once" } else { "with_replacement" }, span);
-                let sampling = self.argument(&quote_spanned!(span=> #private::Sampling::#way(#(#args),*)), outside);
-                outside.checks.push(quote!(#private::Sampling::check(&#sampling, #site)?;));
-                Some(quote!(#sampling.start(#reader.partition)))
-            }
-            _ => None,
-        };
-        outside.setup.extend(start.map(|start| {
-            quote! {
-                let #guard = #reader.task.guard(&#site);
-                let mut #state = #start;
-                #guard.done();
-            }
-        }));
-
-        // A row for `Map`, an `Option` of one for `Keep`, and anything iterable for `Each`.
-        let some = quote!(::core::option::Option::Some);
-        let keep = |test: TokenStream, row: TokenStream| quote!(if #test { #some(#row) } else { ::core::option::Option::None });
-        let result = match name {
-            "map" | "map_init" | "filter_map" | "flat_map" | "flat_map_values" => quote!(#made_at),
-            "key_by" => quote!((#made, #row)),
-            "inspect" => quote_spanned!(span=> { let () = #made_at; #row }),
-            "zip_with_unique_id" => quote!((#row, #state())),
-            "keys" => quote!({ let _dropped = #value; #key }),
-            "values" => quote!({ let _dropped = #key; #value }),
-            "map_values" | "map_values_with_key" => quote!((#key, #made)),
-            "filter" => keep(quote!(#made_at), quote!(#row)),
-            "sample" => keep(quote!(#state.copies() > 0), quote!(#row)),
-            "sample_by_key" => keep(quote!(#state.takes(#made_at)?), quote!((#key, #value))),
-            "sample_with_replacement" => quote_spanned!(span=> ::core::iter::repeat_n(#row, #state.copies())),
-            "flatten" => quote!(#row),
-            _ => unreachable!("`{name}` is in the table of operators, but has no code"),
-        };
-
-        let split = (self.operator.input == Input::Pairs).then(|| self.split_pair());
-        let head = quote!(#split let #guard = #reader.task.guard(&#site););
-        let Kind::RowWise(form, _) = self.operator.kind else { unreachable!("only row-wise operators are steps") };
-        let rekey = (name == "flat_map_values")
-            .then(|| quote_spanned!(span=> let #row = (::core::clone::Clone::clone(&#key), #row);));
-        // Short expansions never pause, so a deep nest of them could run on for very long.
-        let pause = (self.expansions_above >= 2).then(|| quote!(#out.pause()?;));
-        let (private, at) = (crate::spans::private(made_at.span()), made_at.span());
-        Box::new(move |below| {
-            let rest = match form {
-                Form::Map => quote!(let #row = #result; #guard.done(); #below),
-                Form::Keep => {
-                    let kept = quote_spanned!(at=> #private::kept(#result));
-                    quote!(let #made = #kept; #guard.done(); if let #some(#row) = #made { #below })
-                }
-                // The iterator may run the closure's code late, so the guard stays until it ends.
-                Form::Each => {
-                    let rows = quote_spanned!(at=> #private::numbered(#result));
-                    quote!(#pause for (#index, #row) in #rows { #rekey #below #out.expanded(#index)?; } #guard.done();)
-                }
-            };
-            let rest = applied.then(quote!(#tried #rest));
-            quote!(#head #rest)
-        })
-    }
-
     /// Calls `function` with `inputs`, and binds what it returns to `result`.
-    pub fn apply(&self, function: &Expr, inputs: &[TokenStream], result: &Ident, outside: &mut Outside) -> Applied {
+    pub fn apply(
+        &self,
+        function: &Expr,
+        inputs: &[TokenStream],
+        result: &Ident,
+        lending: Lending,
+        outside: &mut Outside,
+    ) -> Applied {
         match function {
             Expr::Closure(closure) if can_inline(closure) => {
                 outside.moves |= closure.capture.is_some();
                 let later = self.later.iter().flat_map(|call| call.args()).collect();
-                // These get a `bool`, `()` or a number, which borrows nothing.
-                let only_looks = matches!(self.operator.name, "filter" | "inspect" | "sample_by_key");
-                let lending = if only_looks { Names::new() } else { lenders(closure) };
+                let lending = if lending == Lending::MayBorrow { lenders(closure) } else { Names::new() };
                 Inlined { closure, inputs, result, lending, index: self.index, later }.write(&mut outside.setup)
             }
             _ => {
                 let (private, span) = (private(function.span()), generated(function.span()));
-                let (call, function) =
-                    (Ident::new(["call", "call2"][inputs.len() - 1], span), self.function(function, outside));
+                let call = Ident::new(if inputs.len() == 1 { "call" } else { "call2" }, span);
+                let function = outside.function(function);
                 Applied::plain(quote_spanned!(span=> let #result = #private::#call(#(#inputs,)* #function);))
             }
         }
     }
+}
 
+impl Outside {
     /// An expression for `function` that is cheap enough to be evaluated for each row.
-    fn function(&self, function: &Expr, outside: &mut Outside) -> TokenStream {
+    pub fn function(&mut self, function: &Expr) -> TokenStream {
         match function {
             Expr::Closure(closure) => {
-                outside.moves |= closure.capture.is_some();
+                self.moves |= closure.capture.is_some();
                 let closure = ExprClosure { capture: None, ..closure.clone() };
                 quote_spanned!(Span::mixed_site()=> (#closure))
             }
@@ -220,28 +131,17 @@ impl Step<'_> {
                 quote!(#path)
             }
             _ => {
-                let argument = self.argument(function, outside);
+                let argument = self.evaluate_once(function);
                 quote_spanned!(function.span()=> (&#argument))
             }
         }
     }
 
     /// Has `value` evaluated outside the loop, and returns the place that holds it.
-    fn argument(&self, value: &impl quote::ToTokens, outside: &mut Outside) -> TokenStream {
+    pub fn evaluate_once(&mut self, value: &impl quote::ToTokens) -> TokenStream {
         let (args, index) =
-            (local("args", value.span()), syn::Index { index: outside.args.len() as u32, span: value.span() });
-        outside.args.push(quote!(#value));
+            (local("args", value.span()), syn::Index { index: self.args.len() as u32, span: value.span() });
+        self.args.push(quote!(#value));
         quote_spanned!(value.span()=> #args.#index)
-    }
-}
-
-/// Where an error about what `function` returns should point.
-fn result_span(function: &Expr) -> Span {
-    match function {
-        Expr::Closure(closure) => match &*closure.body {
-            Expr::Block(block) => block.block.stmts.last().map_or(block.span(), Spanned::span),
-            body => body.span(),
-        },
-        _ => function.span(),
     }
 }

@@ -3,13 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::cluster::Cluster;
-use crate::error::Site;
-use crate::observe::{Counters, Observer};
-use crate::schedule::{Job, Pool, Slots};
-use crate::settings::Settings;
-use crate::store::Store;
-use crate::{Builder, Canceller, Counter, Data, Metrics, Result};
+use crate::base::settings::{Builder, Settings};
+use crate::base::{Data, Result, Site};
+use crate::observe::{Counter, Metrics};
+use crate::schedule::{Canceller, Job, Runtime};
 
 /// Where every job starts. It is cheap to clone, and actions may run on it from several threads at
 /// once, inside one memory budget.
@@ -23,17 +20,18 @@ use crate::{Builder, Canceller, Counter, Data, Metrics, Result};
 /// ```
 #[derive(Clone)]
 #[doc(alias = "SparkContext")]
-pub struct RddContext(pub(crate) Arc<Shared>);
+pub struct RddContext {
+    pub(crate) runtime: Arc<Runtime>,
+}
 
-pub(crate) struct Shared {
-    pub settings: Settings,
-    pub store: Arc<Store>,
-    pub pool: Arc<Pool>,
-    pub slots: Slots,
-    pub canceller: Canceller,
-    pub observer: Observer,
-    pub counters: Counters,
-    pub cluster: Option<&'static Cluster>,
+impl Builder {
+    /// Makes the context.
+    ///
+    /// # Errors
+    /// A setting has a bad value, which the error names, or the cluster cannot be joined.
+    pub fn build(self) -> Result<RddContext> {
+        Ok(RddContext { runtime: Runtime::start(self.into_settings()?)? })
+    }
 }
 
 impl RddContext {
@@ -52,30 +50,15 @@ impl RddContext {
         Builder::default()
     }
 
-    pub(crate) fn with(settings: Settings, cluster: Option<&'static Cluster>) -> Self {
-        let store = Arc::new(Store::new(settings.shares, settings.disk()));
-        let reporting = settings.reporting(cluster.map_or(0, |cluster| cluster.rank));
-        Self(Arc::new(Shared {
-            pool: Arc::new(Pool::new(settings.shares.slots)),
-            slots: Slots::new(settings.shares.slots),
-            canceller: Canceller::new(),
-            observer: Observer::new(&store, settings.progress_after, reporting),
-            counters: Counters::default(),
-            store,
-            settings,
-            cluster,
-        }))
-    }
-
     /// The memory budget in bytes.
     pub fn memory(&self) -> usize {
-        self.0.settings.memory
+        self.runtime.settings.memory
     }
 
     /// The number of partitions that a source has unless it names one.
     #[doc(alias = "defaultParallelism")]
     pub fn partitions(&self) -> usize {
-        self.0.settings.partitions
+        self.runtime.partitions
     }
 
     /// A handle that stops this context's running actions from any thread.
@@ -90,7 +73,7 @@ impl RddContext {
     /// # Ok::<(), rdd_runtime::Error>(())
     /// ```
     pub fn canceller(&self) -> Canceller {
-        self.0.canceller.clone()
+        self.runtime.canceller.clone()
     }
 
     /// What the stages so far have done on this process, and what the context holds now.
@@ -107,7 +90,7 @@ impl RddContext {
     /// # Ok::<(), rdd_runtime::Error>(())
     /// ```
     pub fn metrics(&self) -> Metrics {
-        self.0.observer.history.snapshot(&self.0.store, self.0.counters.totals())
+        self.runtime.metrics()
     }
 
     /// The counter with this name, which starts at zero.
@@ -128,7 +111,7 @@ impl RddContext {
     /// ```
     #[doc(alias = "longAccumulator", alias = "accumulator")]
     pub fn counter(&self, name: &str) -> Counter {
-        self.0.counters.named(name)
+        self.runtime.counters.named(name)
     }
 
     /// Whether this is the first process of its cluster, or the only process. Every process runs
@@ -145,7 +128,7 @@ impl RddContext {
     /// # Ok::<(), rdd_runtime::Error>(())
     /// ```
     pub fn is_leader(&self) -> bool {
-        self.0.cluster.is_none_or(|cluster| cluster.rank == 0)
+        self.runtime.is_leader()
     }
 
     /// Calls `make` on the leader alone, and gives its value to every process.
@@ -163,22 +146,18 @@ impl RddContext {
     /// ```
     #[track_caller]
     pub fn once<T: Data>(&self, make: impl FnOnce() -> T) -> Result<T> {
-        Job::run_here(self, Site::caller("once"), |job| {
+        Job::run_here(&self.runtime, Site::caller("once"), |job| {
             let value = job.once(|| Ok(make()))?;
             job.record(&value).map(|()| value)
         })
-    }
-
-    pub(crate) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
     }
 }
 
 impl fmt::Debug for RddContext {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Settings { threads, memory, partitions, .. } = &self.0.settings;
+        let Settings { threads, memory, .. } = &self.runtime.settings;
         let mut context = f.debug_struct("RddContext");
-        context.field("threads", threads).field("memory", memory).field("partitions", partitions);
+        context.field("threads", threads).field("memory", memory).field("partitions", &self.partitions());
         context.finish_non_exhaustive()
     }
 }

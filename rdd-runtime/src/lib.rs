@@ -19,32 +19,51 @@
 //! # Ok::<(), rdd_runtime::Error>(())
 //! ```
 
+// docs/architecture.md says what each module is for, and which others it may use.
+mod base;
 mod cluster;
+mod codec;
 mod context;
-mod data;
-mod error;
 mod fusion;
 mod io;
 mod observe;
 mod plan;
 mod rdd;
 mod schedule;
-mod settings;
 mod shuffle;
 mod store;
 
+pub use base::settings::Builder;
+#[cfg(feature = "fault-injection")]
+pub use base::settings::SpillStep;
+pub use base::{BoxError, Data, Error, ErrorKind, Key, Result};
 pub use context::RddContext;
-pub use data::{Data, Key};
-pub use error::{BoxError, Error, ErrorKind, Result};
 pub use io::{BadRecord, For, Output, Paths};
 pub use observe::{Counter, Metrics, StageMetrics};
-pub use rdd::{FileSource, Number, Rdd, Stats, TextFile};
+#[cfg(feature = "parquet")]
+pub use rdd::ParquetFile;
+pub use rdd::{CsvFile, FileSource, JsonLinesFile, Number, Rdd, Stats, TextFile};
 pub use schedule::{Canceller, Rows};
-pub use settings::Builder;
 pub use shuffle::Partitioner;
-#[cfg(feature = "fault-injection")]
-pub use store::SpillStep;
 pub use store::{Group, GroupIter};
+
+/// The type parameters of [`FileSource`], for a program that names the type of a source.
+///
+/// ```
+/// use rdd_runtime::format::{Csv, Strict, WithOrigin};
+/// use rdd_runtime::{FileSource, RddContext};
+///
+/// fn prices(cx: &RddContext) -> FileSource<WithOrigin<Strict<Csv<(String, f64)>>>> {
+///     cx.csv_file("prices").header().with_origin()
+/// }
+/// ```
+pub mod format {
+    #[cfg(feature = "parquet")]
+    pub use crate::io::Parquet;
+    pub use crate::io::{
+        Csv, Format, JsonLines, Lines, Records, Strict, Tabular, Textual, WholeBinary, WholeText, WithOrigin,
+    };
+}
 
 /// What most programs need: `use rdd_runtime::prelude::*;`.
 pub mod prelude {
@@ -60,7 +79,7 @@ pub mod prelude {
 pub mod __private {
     pub use rdd_macros::expand_pipeline;
 
-    pub use crate::error::Site;
+    pub use crate::base::Site;
     pub use crate::fusion::drops::{Inert, Resource, Resume, Turn, in_order, type_of};
     pub use crate::fusion::shape::{Own, Shown, shape_of};
     pub use crate::fusion::{KeySampler, Sampling, Steps, attempt, call, call2, kept, numbered};

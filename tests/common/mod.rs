@@ -37,7 +37,7 @@ pub fn assert_fails<T: Debug>(outcome: Result<T>, kind: ErrorKind, parts: &[&str
     let error = outcome.expect_err("it should fail");
     assert_eq!(error.kind(), kind, "{error}");
     for part in parts {
-        assert!(error.to_string().contains(part), "{part:?} is not in: {error}");
+        assert!(format!("{error:#}").contains(part), "{part:?} is not in: {error:#}");
     }
     error
 }

@@ -4,6 +4,8 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod reuse;
+#[path = "../spark/mod.rs"]
+mod spark;
 mod steps;
 
 use rand::rngs::StdRng;

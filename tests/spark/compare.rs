@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::case::{Any, Case};
+use super::case::{Any, Case};
 
 pub fn check(case: &Case, way: &str, answer: rdd_runtime::Result<Value>) -> Result<(), String> {
     let found = match answer {

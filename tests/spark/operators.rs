@@ -4,7 +4,7 @@ use rdd_runtime::Result;
 use rdd_runtime::prelude::*;
 use serde_json::{Value, json};
 
-use crate::case::{Any, Case, Input, Step, key_type};
+use super::case::{Any, Case, Input, Step, key_type};
 use crate::common::Folder;
 
 pub fn is_keyed_shuffle(op: &str) -> bool {

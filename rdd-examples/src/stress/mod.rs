@@ -41,24 +41,24 @@ const fn case(name: &'static str, budget_mib: usize, run: fn(&RddContext) -> Res
 }
 
 const CASES: &[Case] = &[
-    case("m1", 8, keys::one_huge_group, "One key with 50 million values, walked twice"),
-    case("m2", 8, keys::huge_joins, "That key in joins, and 100 by 100 values of 1 MB"),
-    case("m3", 16, keys::many_keys, "20 million distinct keys"),
-    case("m4", 16, keys::growing_accumulators, "Accumulators that grow in place"),
-    case("m5", 1, keys::constant_hash, "5,000 keys with one hash"),
-    case("m6", 64, sizes::large_sorts, "2 GB of 10 KB rows: shuffled, all equal, and sorted already"),
-    case("m7", 4, sizes::many_runs, "A sort of 2,000 partitions; run it under `ulimit -n 64`"),
+    case("huge-group", 8, keys::one_huge_group, "One key with 50 million values, walked twice"),
+    case("huge-joins", 8, keys::huge_joins, "That key in joins, and 100 by 100 values of 1 MB"),
+    case("many-keys", 16, keys::many_keys, "20 million distinct keys"),
+    case("growing-accumulators", 16, keys::growing_accumulators, "Accumulators that grow in place"),
+    case("constant-hash", 1, keys::constant_hash, "5,000 keys with one hash"),
+    case("large-sorts", 64, sizes::large_sorts, "2 GB of 10 KB rows: shuffled, all equal, and sorted already"),
+    case("many-runs", 4, sizes::many_runs, "A sort of 2,000 partitions; run it under `ulimit -n 64`"),
     Case {
         uncovered: 8 * 12 * MIB,
-        ..case("m8", 8, sizes::growing_rows, "Tiny rows, then 1 MB rows, then one of 12 MiB")
+        ..case("growing-rows", 8, sizes::growing_rows, "Tiny rows, then 1 MB rows, then one of 12 MiB")
     },
-    case("m9", 8, sizes::one_row_expands, "One row that expands to 500 million, into a slow sink"),
-    case("m10", 8, sizes::disk_limit, "A job that passes `spill_limit`, and then one that does not"),
+    case("expanding-row", 8, sizes::one_row_expands, "One row that expands to 500 million, into a slow sink"),
+    case("spill-limit", 8, sizes::disk_limit, "A job that passes `spill_limit`, and then one that does not"),
     Case {
         uncovered: 10_000 * 2048,
-        ..case("m13", 8, lineage::long_lineages, "1,000 rounds of joins, and 10,000 chained maps")
+        ..case("long-lineages", 8, lineage::long_lineages, "1,000 rounds of joins, and 10,000 chained maps")
     },
-    case("m14", 8, keys::travelling_group, "The huge group through `cache`, `join` and `collect`"),
+    case("travelling-group", 8, keys::travelling_group, "The huge group through `cache`, `join` and `collect`"),
     case("aggregate", 16, operators::aggregate, "`aggregate_by_key` on ten times the budget"),
     case("sorted-groups", 16, operators::sorted_groups, "`group_by_key_sorted_by` on ten times the budget"),
     case("sets", 16, operators::sets, "`subtract` and `intersection` on ten times the budget"),
@@ -86,7 +86,7 @@ pub fn run(settings: &Settings, args: Args, out: &mut impl Write) -> Result {
     let (peak, promise) = (peak_resident()?, cx.memory() / 4 * 5 + 32 * MIB + case.uncovered);
     writeln!(
         out,
-        "{:<14} right in {:5.1} s; peak {:3} MiB, promise {:3} MiB, budget {} MiB; {} MiB spilled",
+        "{:<20} right in {:5.1} s; peak {:3} MiB, promise {:3} MiB, budget {} MiB; {} MiB spilled",
         case.name,
         started.elapsed().as_secs_f64(),
         peak / MIB,

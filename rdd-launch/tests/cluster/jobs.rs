@@ -239,6 +239,6 @@ fn the_report_covers_every_process() {
     assert!(output.status.success(), "{}", text(&output.stderr));
     let page = std::fs::read_to_string(cluster.path("job.html")).unwrap();
     assert!(
-        page.contains("<dt>processes</dt><dd>3</dd>") && page.contains("process 2, ") && page.contains("<td>1.0k<td>")
+        page.contains("<dt>processes</dt><dd>3</dd>") && page.contains("process 2, ") && page.contains("<td>1,000<td>")
     );
 }

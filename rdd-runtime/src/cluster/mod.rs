@@ -1,66 +1,47 @@
-//! The same program on many processes.
-//!
-//! Every process runs `main`, so closures never travel. Of each stage, a process runs the partitions
-//! whose index is its rank, modulo the number of processes. What a stage stores stays where it was
-//! written, as a [`Spread`], until a later stage fetches the buckets that it needs.
+//! Messages between the processes of a cluster. This module knows nothing of rows or stages.
 //!
 //! ```text
-//! Team      one action: steps that all processes take together, and one shared outcome
+//! Cluster   this process's rank, and the number of processes
 //! Mailbox   messages from each peer, credits for sending, and who is lost
 //! net       joining, TLS, and the timely dataflow that carries the messages
 //! ```
 //!
-//! Only `net` needs the feature `cluster`. Without it, no `Team` is ever made.
+//! Only `net` needs the feature `cluster`. Without it, no `Cluster` is ever made.
 
-mod history;
 mod mailbox;
 #[cfg(feature = "cluster")]
 mod net;
-mod parcel;
-mod rows_hash;
-mod spread;
-mod team;
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::sync::{Mutex, OnceLock};
+use std::sync::Arc;
 
-pub(crate) use self::history::History;
-use self::mailbox::Mailbox;
-pub(crate) use self::parcel::{Packer, Unpacker};
-pub(crate) use self::rows_hash::RowsHash;
-pub(crate) use self::spread::{Cut, Spread, Wants};
-pub(crate) use self::team::Team;
-use crate::settings::Membership;
-use crate::store::codec::hash;
-use crate::{Error, ErrorKind, Result};
+pub(crate) use self::mailbox::{Mailbox, Message, MessageKind, Received};
+use crate::base::settings::Membership;
+use crate::codec::hash;
 
 /// Lets generic code leave out what only a cluster needs, which keeps other users' builds quick.
 pub(crate) const ENABLED: bool = cfg!(feature = "cluster");
 
-/// This process's place among the others. All its contexts share it, until the process ends.
+/// This process's place among the others.
 pub(crate) struct Cluster {
     pub rank: usize,
     pub size: usize,
-    /// Kept if this launch has a name, so that restarts of it may follow.
-    pub history: Option<History>,
-    mailbox: std::sync::Arc<Mailbox>,
-    /// The number of the next action. It is locked while one runs.
-    actions: Mutex<u64>,
+    /// A hash of the program's file, which is the same on every process.
+    pub binary: u64,
+    pub mailbox: Arc<Mailbox>,
 }
 
 impl Cluster {
-    /// Joins at the first call, and gives the same outcome to later ones.
-    pub fn join(membership: &Membership) -> Result<&'static Self> {
-        static JOINED: OnceLock<Result<Cluster, String>> = OnceLock::new();
-        let joined = JOINED.get_or_init(|| {
-            let binary = hash_of_binary().map_err(|error| format!("cannot read this program's file: {error}"))?;
-            let mailbox = connect(membership, binary)?;
-            let Membership { rank, size, launch, resumes, .. } = membership.clone();
-            let history = launch.map(|launch| History::new(launch, resumes, binary));
-            Ok(Self { rank, size, history, mailbox, actions: Mutex::new(1) })
-        });
-        joined.as_ref().map_err(|problem| Error::new(ErrorKind::Cluster, problem))
+    /// Connects to all other processes. A process can do this only once.
+    pub fn join(membership: &Membership) -> Result<Self, String> {
+        let binary = hash_of_binary().map_err(|error| format!("cannot read this program's file: {error}"))?;
+        Ok(Self { rank: membership.rank, size: membership.size, binary, mailbox: connect(membership, binary)? })
+    }
+
+    /// The ranks of the other processes.
+    pub fn peers(&self) -> impl Iterator<Item = usize> {
+        (0..self.size).filter(|&peer| peer != self.rank)
     }
 }
 
@@ -77,6 +58,6 @@ fn hash_of_binary() -> io::Result<u64> {
 use self::net::connect;
 
 #[cfg(not(feature = "cluster"))]
-fn connect(_: &Membership, _binary: u64) -> Result<std::sync::Arc<Mailbox>, String> {
+fn connect(_: &Membership, _binary: u64) -> Result<Arc<Mailbox>, String> {
     Err("RDD_LEADER is set, but this program was built without the feature `cluster` of rdd-runtime".to_owned())
 }

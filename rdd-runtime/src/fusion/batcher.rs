@@ -4,10 +4,17 @@ use std::mem::needs_drop;
 
 use super::shape::Owns;
 use super::{Push, Sink};
-use crate::Result;
+use crate::base::Result;
 use crate::schedule::{Downstream, Scope};
 
+/// A batch of rows without heap memory stays in the processor's first cache.
+const BATCH_BYTES: usize = 4096;
+const MOST_PLAIN_ROWS: usize = 256;
+/// Rows that own heap memory could be of any size, so only a few of them wait.
+const MOST_ROWS_WITH_HEAP: usize = 7;
+/// Where the rows' heap memory is known, a batch is passed on at this size.
 const MOST_HEAP_BYTES: usize = 64 << 10;
+/// See [`Batcher::add_all`].
 const ROWS_SENT_ALONE: usize = 1024;
 
 /// Gathers rows, so that the `dyn` call to whoever reads them is made once for many.
@@ -19,11 +26,12 @@ pub struct Batcher<'d, T> {
 }
 
 impl<'d, T> Batcher<'d, T> {
-    /// Rows that own heap memory could be of any size, so only a few of them wait.
-    const MOST_ROWS: usize = match (needs_drop::<T>(), size_of::<T>()) {
-        (true, _) => 7,
-        (false, ..=16) => 256,
-        (false, size) => 4096usize.div_ceil(size),
+    const MOST_ROWS: usize = if needs_drop::<T>() {
+        MOST_ROWS_WITH_HEAP
+    } else if size_of::<T>() <= BATCH_BYTES / MOST_PLAIN_ROWS {
+        MOST_PLAIN_ROWS
+    } else {
+        BATCH_BYTES.div_ceil(size_of::<T>())
     };
 
     pub(crate) fn new(downstream: Downstream<'d, T>, scope: &'d Scope<'d>) -> Self {
@@ -49,8 +57,8 @@ impl<'d, T> Batcher<'d, T> {
         Ok(())
     }
 
-    /// Adds the rows of a user's iterator. It never pauses and may search for ever, so its first rows
-    /// do not wait for others, nor do any under `take`.
+    /// Adds the rows of a user's iterator. The iterator may search for its next row for ever, so its first
+    /// rows are passed on one by one. Under `take`, all of its rows are.
     pub(crate) fn add_all(&mut self, rows: impl IntoIterator<Item = T>) -> Result<()> {
         rows.into_iter().enumerate().try_for_each(|(index, row)| {
             self.add(row)?;

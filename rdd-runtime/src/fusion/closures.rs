@@ -1,6 +1,6 @@
 //! Calling users' closures, and taking what they return. The traits are here for their messages.
 
-use crate::{BoxError, Error, Result};
+use crate::base::{BoxError, Error, Result};
 
 /// Calls a closure where it is written. The row comes first, so that its type is known inside.
 #[inline(always)]

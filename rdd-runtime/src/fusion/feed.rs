@@ -3,12 +3,11 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::{Batcher, Out, Reader, Sink, Source};
-use crate::error::{Site, catch};
+use super::{Out, PartitionReader, Sink, Source};
+use crate::base::{Data, Result, Site, catch};
 use crate::observe::Ledger;
-use crate::plan::{Computed, Partitioning, Plan, slice};
-use crate::schedule::{Job, Parts, Results, Scope, Task};
-use crate::{Data, Rdd, Result};
+use crate::plan::{Computed, Partitioning, Plan};
+use crate::schedule::{Job, PerPartition, Results, Scope, Task};
 
 /// A source with its plan.
 pub struct Feed<'a, Src> {
@@ -35,8 +34,9 @@ impl<'s> Steps<'s, ()> {
 }
 
 impl<'a, A: Send + Sync + 'a> Steps<'_, A> {
-    /// With no operators the rows are the source's, so the loop shares the blocks kept for those.
-    fn after(self, source: &Arc<Plan<'a>>) -> (Arc<Plan<'a>>, Arc<A>) {
+    /// The plan of the loop, and its arguments. A loop without operators has the plan of its source, and so
+    /// can reuse the blocks that have been shuffled from that source before.
+    pub(crate) fn after(self, source: &Arc<Plan<'a>>) -> (Arc<Plan<'a>>, Arc<A>) {
         let Self { sites, partitioning, args, check } = self;
         let args = Arc::new(args);
         if sites.is_empty() {
@@ -53,7 +53,7 @@ impl<'a, Src: Source + 'a> Feed<'a, Src> {
         self,
         steps: Steps<'_, A>,
         site: Site,
-        body: impl for<'t> Fn(&A, Reader<'t, Src>, &mut Out<'t, T, S>) -> Result<()> + Send + Sync + 'a,
+        body: impl for<'t> Fn(&A, PartitionReader<'t, Src>, &mut Out<'t, T, S>) -> Result<()> + Send + Sync + 'a,
     ) -> Loop<'a, T, S> {
         let (plan, args) = steps.after(&self.plan);
         let run = move |task: &Task, partition, sink| {
@@ -67,35 +67,13 @@ impl<'a, Src: Source + 'a> Feed<'a, Src> {
         Loop { plan, site, run: Box::new(run), ledger: Ledger::default(), rows: PhantomData }
     }
 
-    /// A loop whose rows are made owned, as an RDD.
-    pub fn rows<A: Send + Sync + 'a, T: 'a>(
-        self,
-        steps: Steps<'_, A>,
-        body: impl for<'t, 'd> Fn(&A, Reader<'t, Src>, &mut Out<'t, T, &'t mut Batcher<'d, T>>) -> Result<()>
-        + Send
-        + Sync
-        + 'a,
-    ) -> Rdd<'a, T> {
-        let slices = self.source.slices().filter(|_| steps.sites.is_empty());
-        let (plan, args) = steps.after(&self.plan);
-        let site = plan.site();
-        let rdd = Rdd::new(plan, move |task, partition, batcher| {
-            body(&args, self.reader(task, partition)?, &mut Out::new(task, &site, batcher))
-        });
-        let Some((len, partitions)) = slices else { return rdd };
-        rdd.with_counts(move |partition| {
-            let rows = slice(len, partition, partitions);
-            rows.end - rows.start
-        })
-    }
-
-    fn reader<'t>(&'t self, task: &'t Task, partition: usize) -> Result<Reader<'t, Src>> {
-        Ok(Reader { source: &self.source, task, partition, partitions: self.plan.layout()?.partitions })
+    pub(crate) fn reader<'t>(&'t self, task: &'t Task, partition: usize) -> Result<PartitionReader<'t, Src>> {
+        Ok(PartitionReader { source: &self.source, task, partition, partitions: self.plan.layout()?.partitions })
     }
 }
 
 /// Takes the sink by value, which lets it live in registers, and gives it back with the outcome.
-type Run<'a, S> = Box<dyn Fn(&Task, usize, S) -> Result<(S, Result<()>)> + Send + Sync + 'a>;
+type RunPartition<'a, S> = Box<dyn Fn(&Task, usize, S) -> Result<(S, Result<()>)> + Send + Sync + 'a>;
 
 /// A loop that pushes rows standing for `T`s into a sink of type `S`. Each shuffle and action is a
 /// method on the loop with its sink, next to the plain method of the same name.
@@ -104,7 +82,7 @@ pub struct Loop<'a, T, S> {
     pub(crate) plan: Arc<Plan<'a>>,
     /// The operator that the sink belongs to.
     pub(crate) site: Site,
-    run: Run<'a, S>,
+    run: RunPartition<'a, S>,
     ledger: Ledger,
     rows: PhantomData<fn() -> T>,
 }
@@ -130,7 +108,7 @@ impl<T, S> Loop<'_, T, S> {
         job: &Job,
         start: impl Fn(&Task, usize) -> Result<S> + Sync,
         finish: impl Fn(S, &Task) -> Result<R> + Sync,
-    ) -> Result<Parts<R>> {
+    ) -> Result<PerPartition<R>> {
         self.plan.stage(job, self.site, &|task, partition| {
             self.run(task, partition, start(task, partition)?, |sink, outcome| {
                 outcome.and_then(|()| finish(sink, task))
@@ -146,7 +124,12 @@ impl<T, S> Loop<'_, T, S> {
         merge: impl Fn(P, P) -> P + Sync,
         end: impl FnOnce(P) -> Result<R> + Send,
     ) -> Result<R> {
-        let add = |all: &mut Option<P>, later| *all = all.take().into_iter().chain([later]).reduce(&merge);
+        let add = |all: &mut Option<P>, later| {
+            *all = Some(match all.take() {
+                Some(earlier) => merge(earlier, later),
+                None => later,
+            });
+        };
         self.action_into(Results::Merged, None, start, finish, add, |all| end(all.expect("a stage has a partition")))
     }
 
@@ -162,9 +145,9 @@ impl<T, S> Loop<'_, T, S> {
     ) -> Result<R> {
         let work =
             |task: &Task, partition| self.run(task, partition, start(), |sink, outcome| outcome.map(|()| finish(sink)));
-        Job::run(&self.plan.cx, self.site, |job| {
-            let outline = self.plan.ready(job, self.site, Computed::ByOwner)?;
-            job.drained_stage(outline, results, &work, &mut |result| {
+        Job::run(&self.plan.runtime, self.site, |job| {
+            let spec = self.plan.ready(job, self.site, Computed::ByOwner)?;
+            job.drained_stage(spec, results, &work, &mut |result| {
                 job.record(&result).map(|()| add(&mut total, result))
             })?;
             end(total)

@@ -28,4 +28,4 @@ pub use out::{Out, Push, Sink};
 pub(crate) use random::{JavaRandom, XorShift};
 pub use sample::{KeySampler, Sampling};
 pub(crate) use source::each_index;
-pub use source::{Reader, Source};
+pub use source::{PartitionReader, Source};

@@ -3,9 +3,13 @@
 use std::marker::PhantomData;
 
 use super::shape::Shape;
-use crate::Result;
-use crate::error::Site;
+use crate::base::{Result, Site};
 use crate::schedule::Task;
+
+/// While one row expands into many, the loop pauses this often.
+const ROWS_BETWEEN_PAUSES: usize = 4096;
+/// The first of those pauses comes after most expansions have ended, but soon enough to stop slow rows.
+const FIRST_PAUSE: usize = 32;
 
 /// What one task does with the rows of a loop.
 pub trait Sink {
@@ -43,7 +47,7 @@ pub struct Out<'t, T, S> {
 
 impl<'t, T, S: Sink> Out<'t, T, S> {
     #[inline(always)]
-    pub(super) fn new(task: &'t Task, site: &'t Site, sink: S) -> Self {
+    pub(crate) fn new(task: &'t Task, site: &'t Site, sink: S) -> Self {
         Self { task, site, sink, rows: 0, owned: PhantomData }
     }
 
@@ -77,6 +81,6 @@ impl<'t, T, S: Sink> Out<'t, T, S> {
     #[inline(always)]
     pub fn expanded(&mut self, index: usize) -> Result<()> {
         let may_hold_up_take = !S::ENDS_STAGE && self.task.is_urgent;
-        if index % 4096 == 32 || may_hold_up_take { self.pause() } else { Ok(()) }
+        if index % ROWS_BETWEEN_PAUSES == FIRST_PAUSE || may_hold_up_take { self.pause() } else { Ok(()) }
     }
 }

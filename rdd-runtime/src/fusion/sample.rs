@@ -5,8 +5,7 @@ use std::mem::replace;
 use rand_distr::{Distribution, Poisson};
 
 use super::{JavaRandom, XorShift};
-use crate::error::Site;
-use crate::{Error, Result};
+use crate::base::{Error, Result, Site};
 
 /// Up to this fraction it is cheaper to draw the gaps between rows than a number for each row.
 const MOST_FOR_GAPS: f64 = 0.4;

@@ -14,6 +14,8 @@ use std::ops::Deref;
 
 use serde::{Serialize, Serializer};
 
+use crate::base::{Equivalent, IntoKey};
+
 /// A row of type `R` stands for an `Owned`.
 pub trait Shape<R> {
     type Owned;
@@ -101,14 +103,14 @@ impl<Sh, R> Shaped<Sh, R> {
     }
 }
 
-impl<Sh: Compares<R>, R: Hash> crate::data::Probe<Sh::Owned> for Shaped<Sh, R> {
+impl<Sh: Compares<R>, R: Hash> Equivalent<Sh::Owned> for Shaped<Sh, R> {
     #[inline(always)]
     fn is(&self, key: &Sh::Owned) -> bool {
         Sh::same(&self.0, key)
     }
 }
 
-impl<Sh: Compares<R>, R: Hash> crate::shuffle::IntoKey<Sh::Owned> for Shaped<Sh, R> {
+impl<Sh: Compares<R>, R: Hash> IntoKey<Sh::Owned> for Shaped<Sh, R> {
     #[inline(always)]
     fn into_key(self) -> Sh::Owned {
         Sh::own(self.0)

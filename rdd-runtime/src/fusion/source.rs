@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use super::{Out, Sink};
-use crate::Result;
+use crate::base::Result;
 use crate::schedule::Task;
 
 /// Pushes the rows of a partition through a loop's body.
@@ -27,14 +27,14 @@ pub trait Source: Send + Sync {
 }
 
 /// One partition of a source, as the code of a loop sees it.
-pub struct Reader<'t, Src> {
+pub struct PartitionReader<'t, Src> {
     pub(super) source: &'t Src,
     pub task: &'t Task,
     pub partition: usize,
     pub partitions: usize,
 }
 
-impl<Src: Source> Reader<'_, Src> {
+impl<Src: Source> PartitionReader<'_, Src> {
     #[inline(always)]
     pub fn each<'t, T, S: Sink>(
         &self,
@@ -74,6 +74,7 @@ pub(crate) fn each_index<'t, T, S: Sink>(
     Ok(())
 }
 
+/// The size of the next chunk, which doubles or halves until a chunk takes about `CHUNK_TIME`.
 struct Pace {
     rows: u64,
     since: Instant,
@@ -81,10 +82,11 @@ struct Pace {
 
 impl Pace {
     const MOST_ROWS: u64 = 8192;
+    const CHUNK_TIME: Duration = Duration::from_millis(1);
 
     fn adjust(&mut self) {
         let now = Instant::now();
-        let quick = now - self.since < Duration::from_millis(1);
+        let quick = now - self.since < Self::CHUNK_TIME;
         let rows = if quick { self.rows * 2 } else { self.rows / 2 };
         *self = Self { rows: rows.clamp(1, Self::MOST_ROWS), since: now };
     }

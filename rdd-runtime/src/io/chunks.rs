@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use wide::u8x16;
 
-use crate::Result;
-use crate::observe::Bytes;
+use bytesize::ByteSize;
+
+use crate::base::Result;
 
 const READ_BYTES: usize = 128 << 10;
 
@@ -81,7 +82,7 @@ impl Chunks {
 }
 
 pub(super) fn too_long(limit: usize) -> String {
-    format!("a record is longer than the record limit of {}; `.record_limit(..)` raises it", Bytes(limit as u64))
+    format!("a record is longer than the record limit of {}; `.record_limit(..)` raises it", ByteSize(limit as u64))
 }
 
 /// Calls `visit` with the range of each line in `bytes`, without its end.

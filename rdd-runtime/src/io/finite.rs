@@ -3,7 +3,7 @@
 use serde::de::value::Error;
 use serde::ser::{self, Error as _, Serialize};
 
-use crate::store::codec::compounds;
+use crate::codec::compounds;
 
 type Result<T> = std::result::Result<T, Error>;
 

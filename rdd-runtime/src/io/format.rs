@@ -6,21 +6,23 @@ use serde::{Deserialize, Serialize};
 
 use super::Piece;
 use super::csv::CsvOptions;
-use crate::error::Origin;
+use crate::base::{Error, ErrorKind, Origin, Result};
 use crate::fusion::{Out, Sink};
-use crate::{Error, ErrorKind, Result};
 
 pub(crate) const DEFAULT_RECORD_LIMIT: usize = 64 << 20;
 
-/// A way to read rows from files.
+/// A way to read rows from files. It is public for use in bounds; only this crate can implement it.
 pub trait Format: Clone + Send + Sync + 'static {
     /// A row as a fused loop gets it.
     type Row<'r>;
+    /// A row as an RDD has it.
     type Owned: 'static;
 
+    #[doc(hidden)]
     fn own(row: Self::Row<'_>) -> Self::Owned;
 
     /// Calls `body` with each row that starts in `piece`, after the name of its file.
+    #[doc(hidden)]
     fn read<'t, T, S: Sink>(
         &self,
         piece: &Piece<'_>,
@@ -40,6 +42,7 @@ pub trait Tabular {}
 pub trait Records:
     for<'r> Format<Row<'r> = Result<Self::Record, BadRecord>, Owned = Result<Self::Record, BadRecord>>
 {
+    /// What a good record is read as.
     type Record: 'static;
 }
 
@@ -71,7 +74,7 @@ impl Options {
 }
 
 /// Pairs each row with the name of its file.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct WithOrigin<F>(pub(crate) F);
 
 impl<F: Textual> Textual for WithOrigin<F> {}
@@ -98,7 +101,7 @@ impl<F: Format> Format for WithOrigin<F> {
 }
 
 /// Fails at the first bad record.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Strict<F>(pub(crate) F);
 
 impl<F: Textual> Textual for Strict<F> {}
@@ -146,7 +149,7 @@ impl BadRecord {
     #[cold]
     fn into_error(self) -> Error {
         let origin = Origin { path: self.file.clone().into(), line: self.line };
-        Error::new(ErrorKind::Input, self.fault()).reading(Some(origin)).caused_by(self)
+        Error::new(ErrorKind::Input, self.fault()).reading(Some(origin)).quoting(self.into())
     }
 
     fn fault(&self) -> String {
@@ -181,6 +184,12 @@ macro_rules! record_format {
         impl<T> Default for $name<T> {
             fn default() -> Self {
                 Self(std::marker::PhantomData)
+            }
+        }
+
+        impl<T> std::fmt::Debug for $name<T> {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(stringify!($name))
             }
         }
 

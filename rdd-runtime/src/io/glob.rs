@@ -9,13 +9,15 @@ use std::path::{Path, PathBuf};
 use brace_expansion::{EXPANSION_MAX, expand_with_max};
 use glob::Pattern;
 
-const NAMED_CLASSES: &[(&str, &str)] = &[
-    ("[:alnum:]", "0-9A-Za-z"),
-    ("[:alpha:]", "A-Za-z"),
-    ("[:digit:]", "0-9"),
-    ("[:lower:]", "a-z"),
-    ("[:upper:]", "A-Z"),
-    ("[:xdigit:]", "0-9A-Fa-f"),
+type IsInClass = fn(char) -> bool;
+
+const NAMED_CLASSES: &[(&str, IsInClass)] = &[
+    ("[:alnum:]", char::is_alphanumeric),
+    ("[:alpha:]", char::is_alphabetic),
+    ("[:digit:]", |c| c.is_ascii_digit()),
+    ("[:lower:]", char::is_lowercase),
+    ("[:upper:]", char::is_uppercase),
+    ("[:xdigit:]", |c| c.is_ascii_hexdigit()),
 ];
 
 pub(super) struct Glob {
@@ -53,9 +55,11 @@ impl Glob {
         Self { root: folder.to_owned(), parts: Vec::new(), only_folders: true }
     }
 
-    /// Returns `None` if `path` has no wildcard.
+    /// Returns `None` if `path` has no wildcard and no escape.
     pub fn parse(path: &Path) -> Result<Option<Self>, String> {
-        let is_plain = |name: &&OsStr| !name.to_string_lossy().contains(['*', '?', '[']);
+        let is_plain = |name: &&OsStr| {
+            *name == std::path::MAIN_SEPARATOR_STR || !name.to_string_lossy().contains(['*', '?', '[', '\\'])
+        };
         let parts = path.iter().skip_while(is_plain).map(|name| pattern(&name.to_string_lossy()));
         let glob = Self {
             root: path.iter().take_while(is_plain).collect(),
@@ -125,26 +129,52 @@ fn pattern(name: &str) -> Result<Pattern, String> {
 
 /// Takes a class out of `rest`, which follows a `[`. Without its `]`, that is a plain character.
 fn class(rest: &mut &str) -> Result<String, String> {
-    let (mut class, mut inside) = match rest.strip_prefix(['!', '^']) {
-        Some(inside) => ("[!".to_owned(), inside),
-        None => ("[".to_owned(), *rest),
-    };
-    let opening = class.len();
-    while let Some(first) = inside.chars().next() {
-        if let Some((name, ranges)) = NAMED_CLASSES.iter().find(|(name, _)| inside.starts_with(name)) {
-            class += ranges;
+    let (is_negated, mut inside) = rest.strip_prefix(['!', '^']).map_or((false, *rest), |inside| (true, inside));
+    let mut ranges = Vec::new();
+    loop {
+        if let Some(after) = inside.strip_prefix(']').filter(|_| !ranges.is_empty()) {
+            *rest = after;
+            return Ok(spell_class(is_negated, &ranges));
+        }
+        if let Some((name, is_in_class)) = NAMED_CLASSES.iter().find(|(name, _)| inside.starts_with(name)) {
+            let members = Vec::from_iter(('\0'..=char::MAX).filter(|&c| is_in_class(c)));
+            let stretches = members.chunk_by(|&a, &b| u32::from(a) + 1 == u32::from(b));
+            ranges.extend(stretches.map(|stretch| (stretch[0], stretch[stretch.len() - 1])));
             inside = &inside[name.len()..];
             continue;
         }
         if inside.starts_with("[:") {
             return Err("a glob's named classes are alnum, alpha, digit, lower, upper and xdigit".to_owned());
         }
-        inside = &inside[first.len_utf8()..];
-        class.push(first);
-        if first == ']' && class.len() > opening + 1 {
-            *rest = inside;
-            return Ok(class);
+        let Some(first) = take_character(&mut inside) else { return Ok(Pattern::escape("[")) };
+        let mut last = first;
+        if let Some(after) = inside.strip_prefix('-').filter(|after| !after.starts_with(']')) {
+            inside = after;
+            last = take_character(&mut inside).unwrap_or(first);
         }
+        ranges.push((first, last));
     }
-    Ok(Pattern::escape("["))
+}
+
+/// Takes one character out of `text`, with the backslash before it if there is one.
+fn take_character(text: &mut &str) -> Option<char> {
+    let mut characters = text.strip_prefix('\\').unwrap_or(text).chars();
+    let character = characters.next();
+    *text = characters.as_str();
+    character
+}
+
+/// Writes every member as a range, so that `-` is never in doubt. The `glob` crate takes a `]` only as a
+/// class's first character, and a `!` there negates it.
+fn spell_class(is_negated: bool, ranges: &[(char, char)]) -> String {
+    let mut class = String::from(if is_negated { "[!" } else { "[" });
+    let has_bracket = ranges.iter().any(|&(first, last)| (first..=last).contains(&']'));
+    // No name has a `/`, so it can stand first for nothing.
+    class += if has_bracket { "]" } else { "/" };
+    class += "/-/";
+    for &(first, last) in ranges {
+        let (first, last) = (if first == ']' { '^' } else { first }, if last == ']' { '\\' } else { last });
+        class.extend([first, '-', last]);
+    }
+    class + "]"
 }

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
-use std::fmt::Display;
 use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
@@ -11,16 +10,16 @@ use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
-use crate::store::codec::hash;
-use crate::store::lock;
-use crate::{Error, ErrorKind};
+use crate::base::{BoxError, Error, ErrorKind, lock};
+use crate::codec::hash;
 
 /// What tells one content of a file from the next.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) struct FileVersion {
     pub len: u64,
-    /// A hash of the time of its last change.
+    /// A hash of the time of its last change, which a program can set back.
     pub modified: u64,
+    /// A hash of its inode, and of the time of that inode's last change, which no program can.
     pub inode: u64,
 }
 
@@ -47,8 +46,8 @@ pub struct Piece<'l> {
 
 impl FileVersion {
     pub fn of(metadata: &Metadata) -> Option<Self> {
-        let version = Self { len: metadata.len(), modified: hash(metadata.modified().ok()), inode: inode(metadata) };
-        metadata.is_file().then_some(version)
+        let (modified, inode) = (hash(metadata.modified().ok()), hash((inode(metadata), inode_changed(metadata))));
+        metadata.is_file().then_some(Self { len: metadata.len(), modified, inode })
     }
 }
 
@@ -62,8 +61,17 @@ pub(super) fn inode(metadata: &Metadata) -> u64 {
     hash(metadata.created().ok())
 }
 
-pub(super) fn unreadable(path: &Path, cause: impl Display) -> Error {
-    Error::new(ErrorKind::Input, format!("cannot read {}: {cause}", path.display()))
+#[cfg(unix)]
+fn inode_changed(metadata: &Metadata) -> (i64, i64) {
+    use std::os::unix::fs::MetadataExt;
+    (metadata.ctime(), metadata.ctime_nsec())
+}
+
+#[cfg(not(unix))]
+fn inode_changed(_: &Metadata) {}
+
+pub(super) fn unreadable(path: &Path, cause: impl Into<BoxError>) -> Error {
+    Error::because(ErrorKind::Input, &format_args!("cannot read {}", path.display()), cause.into())
 }
 
 impl Piece<'_> {
@@ -83,7 +91,7 @@ impl InputFile {
         self.version.is_none()
     }
 
-    pub fn error(&self, cause: impl Display) -> Error {
+    pub fn error(&self, cause: impl Into<BoxError>) -> Error {
         unreadable(&self.path, cause)
     }
 

@@ -8,10 +8,10 @@ use serde::de::DeserializeOwned;
 use super::finite::Finite;
 use super::format::record_format;
 use super::lines::read_lines;
-use super::text::Place;
+use super::text::Position;
 use super::{BadRecord, Encodes, Encoding, Format, Options, Piece, Textual};
+use crate::base::{Error, ErrorKind, Result};
 use crate::fusion::{Out, Sink};
-use crate::{Error, ErrorKind, Result};
 
 record_format! {
     /// Reads each line that is not blank as a JSON value.
@@ -48,7 +48,7 @@ impl<R: DeserializeOwned + 'static> Format for JsonLines<R> {
 }
 
 #[cold]
-fn bad_record(place: &Place<'_>, line: &str, error: &serde_json::Error) -> BadRecord {
+fn bad_record(place: &Position<'_>, line: &str, error: &serde_json::Error) -> BadRecord {
     let (message, position) = (error.to_string(), format!(" at line {} column {}", error.line(), error.column()));
     let record = place.bad_record(line.as_bytes(), message.strip_suffix(&position).unwrap_or(&message));
     BadRecord { column: Some(error.column().max(1)), ..record }

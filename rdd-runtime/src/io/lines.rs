@@ -4,13 +4,13 @@ use std::fmt::Display;
 use std::io::Write;
 
 use super::chunks::{first_line_len, too_long};
-use super::text::{Place, Text};
+use super::text::{Position, TextInput};
 use super::{BOM, Encodes, Encoding, Format, Options, Piece, Textual, each_line};
+use crate::base::{Error, ErrorKind, Result};
 use crate::fusion::{Out, Sink};
-use crate::{Error, ErrorKind, Result};
 
 /// Reads each line as a row.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Lines;
 
 impl Textual for Lines {}
@@ -48,15 +48,15 @@ pub(super) fn read_lines<'t, T, S: Sink>(
     piece: &Piece<'_>,
     options: &Options,
     out: &mut Out<'t, T, S>,
-    mut visit: impl FnMut(Result<&str, &[u8]>, &Place<'_>, &mut Out<'t, T, S>) -> Result<()>,
+    mut visit: impl FnMut(Result<&str, &[u8]>, &Position<'_>, &mut Out<'t, T, S>) -> Result<()>,
 ) -> Result<()> {
     /// A function of its own, so that the compiler knows that its arguments do not overlap.
     #[inline(never)]
     fn each_in<'t, T, S: Sink>(
         text: &str,
-        place: &Place<'_>,
+        place: &Position<'_>,
         out: &mut Out<'t, T, S>,
-        visit: &mut impl FnMut(Result<&str, &[u8]>, &Place<'_>, &mut Out<'t, T, S>) -> Result<()>,
+        visit: &mut impl FnMut(Result<&str, &[u8]>, &Position<'_>, &mut Out<'t, T, S>) -> Result<()>,
     ) -> Result<()> {
         let task = out.task;
         each_line(
@@ -88,14 +88,14 @@ fn each_stretch(
     piece: &Piece<'_>,
     options: &Options,
     task: &crate::schedule::Task,
-    visit: &mut dyn FnMut(Stretch<'_>, &Place<'_>) -> Result<()>,
+    visit: &mut dyn FnMut(Stretch<'_>, &Position<'_>) -> Result<()>,
 ) -> Result<()> {
-    let Some(mut text) = Text::open(piece, options)? else { return Ok(()) };
+    let Some(mut text) = TextInput::open(piece, options)? else { return Ok(()) };
     if text.owned.start > 0 {
         let Some(start) = text.line_start(text.owned.clone())? else { return Ok(()) };
         text.seek(start)?;
     }
-    let Text { mut chunks, place, owned } = text;
+    let TextInput { mut chunks, place, owned } = text;
     place.blamed(task, || {
         while chunks.position() < owned.end
             && let Some(chunk) = place.next(&mut chunks, 0)?

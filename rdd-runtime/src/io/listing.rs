@@ -9,12 +9,11 @@ use std::sync::Arc;
 use super::glob::{Glob, expand_braces};
 use super::input::{FileVersion, InputFile, Listed, OpenedStreams, Piece, unreadable};
 use super::walk::{Visit, each_file};
-use crate::Result;
-use crate::error::Site;
-use crate::plan::slice;
+use crate::base::{Result, Site, slice};
+use crate::codec::{Decoder, encode, hash};
+use crate::plan::FilesVersion;
 use crate::schedule::{Job, PerAction, Task};
 use crate::shuffle::sort_buckets;
-use crate::store::codec::{Decoder, encode, hash};
 use crate::store::{Run, Window, Writer};
 
 /// A task decodes up to this much of a listing before it comes to its own files.
@@ -26,7 +25,7 @@ const PAGE_BYTES: usize = 16 << 10;
 /// that start with `_` or `.` are passed over, unless the pattern for that name starts so too. A glob
 /// is as in bash, with `*`, `**`, `?`, `[…]` and `{…}`. One that matches nothing is an error, and a path
 /// that exists is never taken for a glob.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Paths(Vec<PathBuf>);
 
 macro_rules! conversions {
@@ -50,6 +49,12 @@ conversions! {
     many: [] &[P], [] Vec<P>, [] &Vec<P>, [const N: usize] [P; N], [const N: usize] &[P; N]
 }
 
+impl<P: AsRef<Path>> FromIterator<P> for Paths {
+    fn from_iter<I: IntoIterator<Item = P>>(paths: I) -> Self {
+        Self(paths.into_iter().map(|path| path.as_ref().to_owned()).collect())
+    }
+}
+
 /// Paths, and the files that each running action has found there.
 pub(crate) struct Inputs {
     paths: Paths,
@@ -63,7 +68,7 @@ struct Listing {
     /// Encoded files, each page with the place of its first.
     pages: Vec<(u64, Run)>,
     len: u64,
-    version: u64,
+    version: FilesVersion,
 }
 
 impl Inputs {
@@ -77,20 +82,14 @@ impl Inputs {
     }
 
     /// Lists the files for `job`, unless it has done so, and returns their version.
-    pub fn pin(&self, job: &Job, site: Site) -> Result<u64> {
+    pub fn pin(&self, job: &Job, site: Site) -> Result<FilesVersion> {
         if let Some(listing) = self.listings.get(job.id) {
-            return Ok(listing.version);
+            return Ok(listing.version.clone());
         }
         let mut lister = Lister::new(job, site);
         self.each_path(&mut |path| lister.add_path(path))?;
         let listing = lister.finish()?;
-        if let Some(team) = job.team() {
-            team.check_same(vec![listing.version], |_| {
-                "it lists other input files, or other sizes or times; inputs must be on storage that all processes \
-                 share, and must not change meanwhile"
-            })?;
-        }
-        let version = listing.version;
+        let version = listing.version.clone();
         self.listings.set(job, Arc::new(listing));
         Ok(version)
     }
@@ -160,7 +159,6 @@ fn each_file_of(path: &Path, visit: Visit<'_>) -> Result<()> {
 /// A listing while it is made.
 struct Lister {
     task: Task,
-    is_on_cluster: bool,
     listing: Listing,
     page: Vec<u8>,
     page_place: u64,
@@ -168,8 +166,7 @@ struct Lister {
 
 impl Lister {
     fn new(job: &Job, site: Site) -> Self {
-        let (task, is_on_cluster) = (job.bookkeeping_task(site), job.team().is_some());
-        Self { task, is_on_cluster, listing: Listing::default(), page: Vec::new(), page_place: 0 }
+        Self { task: job.bookkeeping_task(site), listing: Listing::default(), page: Vec::new(), page_place: 0 }
     }
 
     /// Adds the files of `path` in the order of their names.
@@ -183,13 +180,13 @@ impl Lister {
         })?;
         let unsorted = unsorted.finish()?;
 
-        let Self { task, is_on_cluster, listing, page, page_place } = self;
+        let Self { task, listing, page, page_place } = self;
         sort_buckets::<String>(task, &[unsorted.bucket(0)], &mut |rows| {
             let mut rows = Decoder::new(rows);
             while !rows.is_empty() {
                 rows.skip()?;
                 let encoded = rows.skip()?;
-                listing.add(&Decoder::new(encoded).read()?, *is_on_cluster)?;
+                listing.add(&Decoder::new(encoded).read()?);
                 page.extend_from_slice(encoded);
                 if page.len() >= PAGE_BYTES {
                     listing.pages.push((std::mem::replace(page_place, listing.len), Run::of(&task.scratch, page)?));
@@ -207,16 +204,14 @@ impl Lister {
 }
 
 impl Listing {
-    fn add(&mut self, listed: &Listed, is_on_cluster: bool) -> Result<()> {
-        let (path, version) = listed;
-        if is_on_cluster && version.is_none() {
-            return Err(unreadable(path.as_ref(), "on a cluster, inputs must be files that all processes share"));
+    fn add(&mut self, listed: &Listed) {
+        let (FilesVersion { portable, inodes, stream }, (path, file)) = (&mut self.version, listed);
+        *portable = hash((*portable, path, file.map(|file| (file.len, file.modified))));
+        *inodes = hash((*inodes, file.map(|file| file.inode)));
+        if file.is_none() {
+            *stream = Some(path.into());
         }
-        // Hosts may give one shared file different inodes.
-        let version = version.map(|file| (file.len, file.modified, if is_on_cluster { 0 } else { file.inode }));
-        self.version = hash((self.version, path, version));
         self.len += span_of(listed);
-        Ok(())
     }
 }
 

@@ -23,9 +23,6 @@ mod text;
 mod walk;
 mod whole;
 
-use std::fs::File;
-use std::io;
-
 pub(crate) use chunks::{Chunks, each_line};
 pub use csv::{Csv, CsvRows, For};
 pub(crate) use format::DEFAULT_RECORD_LIMIT;
@@ -38,7 +35,7 @@ pub(crate) use listing::Inputs;
 pub use listing::Paths;
 pub use output::Output;
 pub use part::{Encodes, Encoding, Part};
-pub(crate) use staging::{Staging, SyncHook};
+pub(crate) use staging::Staging;
 pub use whole::{WholeBinary, WholeText};
 
 #[cfg(feature = "parquet")]
@@ -47,19 +44,3 @@ pub use self::parquet::Parquet;
 pub(crate) use self::parquet::{ParquetPart, parquet_schema};
 
 const BOM: &str = "\u{feff}";
-
-/// Reads without using the file's cursor, so that threads can share the file.
-#[cfg(unix)]
-pub(crate) fn read_exact_at(file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-    std::os::unix::fs::FileExt::read_exact_at(file, buffer, offset)
-}
-
-/// Reads through a map, since a positioned read would move the cursor that a writer is using.
-#[cfg(not(unix))]
-#[expect(unsafe_code, reason = "a system call")]
-pub(crate) fn read_exact_at(file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-    // SAFETY: this is only used on ranges of spill files, which are never written twice.
-    let map = unsafe { memmap2::MmapOptions::new().offset(offset).len(buffer.len()).map(file)? };
-    buffer.copy_from_slice(&map);
-    Ok(())
-}

@@ -1,14 +1,35 @@
 //! Where a save goes, and what it may replace.
 
-use std::fmt::Display;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::text::Packing;
-use crate::{Error, ErrorKind};
+use super::text::Compression;
+use crate::base::{BoxError, Error, ErrorKind};
 
 pub(super) const SUCCESS: &str = "_SUCCESS";
+/// The formats and compressions that this library or Spark put in the name of a part.
+const EXTENSIONS: &[&str] = &[
+    "avro",
+    "br",
+    "bz2",
+    "csv",
+    "deflate",
+    "gz",
+    "json",
+    "jsonl",
+    "lz4",
+    "lz4hadoop",
+    "lz4raw",
+    "lzo",
+    "orc",
+    "parquet",
+    "snappy",
+    "txt",
+    "zlib",
+    "zst",
+    "zstd",
+];
 
 /// Where a save goes. A bare path converts to one.
 ///
@@ -26,14 +47,14 @@ pub(super) const SUCCESS: &str = "_SUCCESS";
 /// cx.range(0..5).save_as_text_file(Output::dir(dir.join("out")).overwrite())?;
 /// # Ok::<(), rdd_runtime::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Output {
     pub(super) path: PathBuf,
     /// `None` for a bare path.
     kind: Option<Kind>,
     overwrite: bool,
-    pub(super) packing: Option<Packing>,
+    pub(super) compression: Option<Compression>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,12 +82,12 @@ impl Output {
 
     /// Compresses with gzip.
     pub fn gzip(self) -> Self {
-        Self { packing: Some(Packing::Gzip), ..self }
+        Self { compression: Some(Compression::Gzip), ..self }
     }
 
     /// Compresses with zstd.
     pub fn zstd(self) -> Self {
-        Self { packing: Some(Packing::Zstd), ..self }
+        Self { compression: Some(Compression::Zstd), ..self }
     }
 
     pub(crate) fn is_file(&self) -> bool {
@@ -78,12 +99,12 @@ impl Output {
         if self.kind.is_some() {
             self
         } else {
-            Self { kind: Some(Kind::File), packing: Packing::of_name(&self.path), ..self }
+            Self { kind: Some(Kind::File), compression: Compression::of_name(&self.path), ..self }
         }
     }
 
-    pub(super) fn error(&self, cause: impl Display) -> Error {
-        Error::new(ErrorKind::Output, format!("cannot save to {}: {cause}", self.path.display()))
+    pub(super) fn error(&self, cause: impl Into<BoxError>) -> Error {
+        Error::because(ErrorKind::Output, &format_args!("cannot save to {}", self.path.display()), cause.into())
     }
 
     /// Whether something is there to be replaced.
@@ -114,12 +135,19 @@ impl Output {
 /// Whether this library or Spark, with its checksums, would give a file this name.
 pub(super) fn is_of_a_save(name: &str) -> bool {
     let name = name.strip_prefix('.').and_then(|name| name.strip_suffix(".crc")).unwrap_or(name);
-    let number = name.strip_prefix("part-").and_then(|rest| rest.split(['.', '-']).next());
-    name == SUCCESS || number.is_some_and(|number| number.len() == 5 && number.bytes().all(|b| b.is_ascii_digit()))
+    let Some(rest) = name.strip_prefix("part-") else { return name == SUCCESS };
+    // Spark writes names like `part-00000-<uuid>-c000.snappy.parquet`, and `.c000` in partitioned folders.
+    let mut pieces = rest.split('.');
+    let mut ids = pieces.next().unwrap_or_default().split(['-', '_']);
+    let is_hex = |id: &str| !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    ids.next().is_some_and(|number| number.len() == 5 && number.bytes().all(|byte| byte.is_ascii_digit()))
+        && ids.all(is_hex)
+        && pieces
+            .all(|piece| EXTENSIONS.contains(&piece) || piece.len() == 4 && piece.starts_with('c') && is_hex(piece))
 }
 
 impl<P: AsRef<Path>> From<P> for Output {
     fn from(path: P) -> Self {
-        Self { path: path.as_ref().components().collect(), kind: None, overwrite: false, packing: None }
+        Self { path: path.as_ref().components().collect(), kind: None, overwrite: false, compression: None }
     }
 }

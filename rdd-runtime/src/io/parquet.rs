@@ -7,7 +7,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::{DataType, FieldRef, Schema};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use parquet::arrow::{ArrowWriter, ProjectionMask};
-use parquet::basic::Compression;
+use parquet::basic::Compression as ParquetCompression;
 use parquet::file::properties::WriterProperties;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -16,11 +16,11 @@ use serde_arrow::schema::{SchemaLike, TracingOptions};
 
 use super::fields::{Fields, match_columns};
 use super::format::record_format;
-use super::text::Packing;
+use super::text::Compression;
 use super::{BadRecord, Format, Options, Piece, Staging};
+use crate::base::{BoxError, Error, ErrorKind, Result};
+use crate::codec::heap_bytes;
 use crate::fusion::{Out, Sink};
-use crate::store::codec::heap_bytes;
-use crate::{BoxError, Error, ErrorKind, Result};
 
 /// Rows are turned into arrays, and back, about this many bytes at a time.
 const BATCH_BYTES: usize = 512 << 10;
@@ -159,10 +159,10 @@ pub(crate) struct ParquetPart {
 impl ParquetPart {
     pub fn new(staging: &Staging, partition: usize, fields: &[FieldRef], memory: usize) -> Result<Self> {
         let output = &staging.output;
-        let compression = match output.packing {
-            None => Compression::SNAPPY,
-            Some(Packing::Gzip) => Compression::GZIP(Default::default()),
-            Some(Packing::Zstd) => Compression::ZSTD(Default::default()),
+        let compression = match output.compression {
+            None => ParquetCompression::SNAPPY,
+            Some(Compression::Gzip) => ParquetCompression::GZIP(Default::default()),
+            Some(Compression::Zstd) => ParquetCompression::ZSTD(Default::default()),
         };
         let start = || -> Result<Self, BoxError> {
             let (file, schema) = (File::create(staging.part(partition))?, Arc::new(Schema::new(fields)));
@@ -207,7 +207,7 @@ impl ParquetPart {
         if self.group_bytes > self.group_limit {
             self.group_bytes = 0;
             self.writer.flush()?;
-            if self.staging.output.packing == Some(Packing::Gzip) {
+            if self.staging.output.compression == Some(Compression::Gzip) {
                 release_free_memory();
             }
         }

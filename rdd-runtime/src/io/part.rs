@@ -6,8 +6,8 @@ use std::io::{self, Write};
 use zstd::zstd_safe::CParameter;
 
 use super::Staging;
-use super::text::Packing;
-use crate::Result;
+use super::text::Compression;
+use crate::base::Result;
 
 const WRITE_BYTES: usize = 128 << 10;
 /// The window of zstd's default level, and the smallest that still holds one of its blocks.
@@ -92,10 +92,10 @@ impl<E: Encoding> Part<E> {
 struct PartFile {
     staging: Staging,
     index: usize,
-    writer: Packer,
+    writer: Compressor,
 }
 
-enum Packer {
+enum Compressor {
     Plain(File),
     Gzip(flate2::write::GzEncoder<File>),
     Zstd(zstd::Encoder<'static, File>),
@@ -104,30 +104,30 @@ enum Packer {
 impl PartFile {
     fn create(staging: &Staging, index: usize) -> Result<Self> {
         let output = &staging.output;
-        let writer = File::create(staging.part(index)).and_then(|file| match output.packing {
-            None => Ok(Packer::Plain(file)),
-            Some(Packing::Gzip) => {
-                Ok(Packer::Gzip(flate2::write::GzEncoder::new(file, flate2::Compression::default())))
+        let writer = File::create(staging.part(index)).and_then(|file| match output.compression {
+            None => Ok(Compressor::Plain(file)),
+            Some(Compression::Gzip) => {
+                Ok(Compressor::Gzip(flate2::write::GzEncoder::new(file, flate2::Compression::default())))
             }
-            Some(Packing::Zstd) => zstd_encoder(file, staging.task_memory).map(Packer::Zstd),
+            Some(Compression::Zstd) => zstd_encoder(file, staging.task_memory).map(Compressor::Zstd),
         });
         Ok(Self { writer: writer.map_err(|error| output.error(error))?, staging: staging.clone(), index })
     }
 
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
         let writer: &mut dyn Write = match &mut self.writer {
-            Packer::Plain(file) => file,
-            Packer::Gzip(encoder) => encoder,
-            Packer::Zstd(encoder) => encoder,
+            Compressor::Plain(file) => file,
+            Compressor::Gzip(encoder) => encoder,
+            Compressor::Zstd(encoder) => encoder,
         };
         writer.write_all(bytes).map_err(|error| self.staging.output.error(error))
     }
 
     fn finish(self) -> Result<()> {
         let file: io::Result<File> = match self.writer {
-            Packer::Plain(file) => Ok(file),
-            Packer::Gzip(encoder) => encoder.finish(),
-            Packer::Zstd(encoder) => encoder.finish(),
+            Compressor::Plain(file) => Ok(file),
+            Compressor::Gzip(encoder) => encoder.finish(),
+            Compressor::Zstd(encoder) => encoder.finish(),
         };
         let synced = file.and_then(|file| self.staging.sync_part(self.index, &file));
         synced.map_err(|error| self.staging.output.error(error))

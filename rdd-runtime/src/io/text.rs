@@ -11,21 +11,20 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use super::chunks::{Chunk, count_lines, first_line_len};
 use super::input::InputFile;
 use super::{BadRecord, Chunks, Options, Piece};
-use crate::error::Origin;
+use crate::base::{Error, ErrorKind, Origin, Result};
 use crate::schedule::Task;
-use crate::{Error, ErrorKind, Result};
 
-type Bytes = Box<dyn Read + Send>;
+type ByteStream = Box<dyn Read + Send>;
 
 /// The text of a file, from its start until told to [`seek`](Self::seek).
-pub(super) struct Text<'p> {
+pub(super) struct TextInput<'p> {
     pub chunks: Chunks,
-    pub place: Place<'p>,
+    pub place: Position<'p>,
     /// The piece has the records that start at these offsets.
     pub owned: Range<u64>,
 }
 
-impl<'p> Text<'p> {
+impl<'p> TextInput<'p> {
     /// Returns `None` if the file cannot be split and another piece reads it.
     pub fn open(piece: &Piece<'p>, options: &'p Options) -> Result<Option<Self>> {
         let Some((bytes, place, owned)) = open(piece, options, Piece::owns_file)? else { return Ok(None) };
@@ -34,10 +33,10 @@ impl<'p> Text<'p> {
 
     /// Goes to the line that starts at `offset`, in a file that is split.
     pub fn seek(&mut self, offset: u64) -> Result<()> {
-        let Place { file, options, .. } = self.place;
+        let Position { file, options, .. } = self.place;
         self.chunks =
             Chunks::new(Box::new(file.open(offset).map_err(|e| file.error(e))?), offset, options.record_limit);
-        self.place = Place { start: offset, line: Cell::new(0), lines_before: OnceCell::new(), ..self.place };
+        self.place = Position { start: offset, line: Cell::new(0), lines_before: OnceCell::new(), ..self.place };
         Ok(())
     }
 
@@ -56,7 +55,7 @@ impl<'p> Text<'p> {
 }
 
 /// The whole of a file as UTF-8, if `piece` is the one to read it.
-pub(super) fn open_whole<'p>(piece: &Piece<'p>, options: &'p Options) -> Result<Option<(Bytes, Place<'p>)>> {
+pub(super) fn open_whole<'p>(piece: &Piece<'p>, options: &'p Options) -> Result<Option<(ByteStream, Position<'p>)>> {
     let opened = if piece.owns_file() { open(piece, options, |_| true)? } else { None };
     Ok(opened.map(|(bytes, place, _)| (bytes, place)))
 }
@@ -65,25 +64,32 @@ fn open<'p>(
     piece: &Piece<'p>,
     options: &'p Options,
     reads_all: fn(&Piece<'p>) -> bool,
-) -> Result<Option<(Bytes, Place<'p>, Range<u64>)>> {
+) -> Result<Option<(ByteStream, Position<'p>, Range<u64>)>> {
     let (file, named) = (piece.file, options.encoding()?);
     let open = || {
         let (mut head, mut bytes) = peek(Box::new(file.open(0)?))?;
-        let packing = Packing::of_head(&head).or(Packing::of_name(&file.path).filter(|p| p.may_start_with(&head)));
-        if let Some(packing) = packing {
+        let compression =
+            Compression::of_head(&head).or(Compression::of_name(&file.path).filter(|p| p.may_start_with(&head)));
+        if let Some(compression) = compression {
             if !reads_all(piece) {
                 return Ok(None);
             }
-            (head, bytes) = peek(packing.unpack(bytes)?)?;
+            (head, bytes) = peek(compression.unpack(bytes)?)?;
         }
         let (encoding, bom) = Encoding::for_bom(&head).unwrap_or((named, 0));
         bytes.read_exact(&mut [0; 3][..bom])?;
         if encoding != UTF_8 {
             bytes = Box::new(DecodeReaderBytesBuilder::new().encoding(Some(encoding)).bom_sniffing(false).build(bytes));
         }
-        let place =
-            Place { file, options, encoding, start: bom as u64, line: Cell::new(0), lines_before: OnceCell::from(0) };
-        if packing.is_some() || encoding != UTF_8 || file.is_stream() {
+        let place = Position {
+            file,
+            options,
+            encoding,
+            start: bom as u64,
+            line: Cell::new(0),
+            lines_before: OnceCell::from(0),
+        };
+        if compression.is_some() || encoding != UTF_8 || file.is_stream() {
             return Ok(reads_all(piece).then_some((bytes, place, 0..u64::MAX)));
         }
         // The first line counts as starting before the mark.
@@ -93,19 +99,19 @@ fn open<'p>(
     open().map_err(|error| file.error(error))
 }
 
-fn peek(mut bytes: Bytes) -> io::Result<(Vec<u8>, Bytes)> {
+fn peek(mut bytes: ByteStream) -> io::Result<(Vec<u8>, ByteStream)> {
     let mut head = Vec::new();
     bytes.by_ref().take(4).read_to_end(&mut head)?;
     Ok((head.clone(), Box::new(Cursor::new(head).chain(bytes))))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Packing {
+pub(super) enum Compression {
     Gzip,
     Zstd,
 }
 
-impl Packing {
+impl Compression {
     fn of_head(head: &[u8]) -> Option<Self> {
         match head {
             [0x1f, 0x8b, ..] => Some(Self::Gzip),
@@ -115,7 +121,9 @@ impl Packing {
     }
 
     pub fn of_name(path: &std::path::Path) -> Option<Self> {
-        [Self::Gzip, Self::Zstd].into_iter().find(|packing| path.extension().is_some_and(|e| e == packing.extension()))
+        [Self::Gzip, Self::Zstd]
+            .into_iter()
+            .find(|compression| path.extension().is_some_and(|e| e == compression.extension()))
     }
 
     pub fn extension(self) -> &'static str {
@@ -131,7 +139,7 @@ impl Packing {
         head.len() < 4 || self == Self::Zstd && head[1..] == [0x2a, 0x4d, 0x18]
     }
 
-    pub fn unpack(self, bytes: Bytes) -> io::Result<Bytes> {
+    pub fn unpack(self, bytes: ByteStream) -> io::Result<ByteStream> {
         Ok(match self {
             Self::Gzip => Box::new(flate2::read::MultiGzDecoder::new(bytes)),
             Self::Zstd => Box::new(zstd::Decoder::new(bytes)?),
@@ -140,7 +148,7 @@ impl Packing {
 }
 
 /// Where in its file a reader is.
-pub(super) struct Place<'p> {
+pub(super) struct Position<'p> {
     pub file: &'p InputFile,
     pub options: &'p Options,
     encoding: &'static Encoding,
@@ -152,7 +160,7 @@ pub(super) struct Place<'p> {
     lines_before: OnceCell<u64>,
 }
 
-impl Place<'_> {
+impl Position<'_> {
     /// The next chunk, with errors that name this place.
     pub fn next<'c>(&self, chunks: &'c mut Chunks, put_back: usize) -> Result<Option<Chunk<'c>>> {
         chunks.next(put_back).map_err(|error| self.error(error))
@@ -191,7 +199,7 @@ impl Place<'_> {
     /// Runs `read`. If an operator fails on a row meanwhile, the error will name that row's line.
     #[inline(always)]
     pub fn blamed(&self, task: &Task, read: impl FnOnce() -> Result<()>) -> Result<()> {
-        struct Blame<'b>(&'b Task, &'b Place<'b>);
+        struct Blame<'b>(&'b Task, &'b Position<'b>);
         impl Drop for Blame<'_> {
             fn drop(&mut self) {
                 self.0.blame_input(|| Some(self.1.origin()));
@@ -216,6 +224,6 @@ impl Place<'_> {
             }
             lines
         });
-        Origin { path: self.file.path.clone(), line: before + self.line.get() + 1 }
+        Origin { path: self.file.path.clone().into(), line: before + self.line.get() + 1 }
     }
 }

@@ -10,8 +10,8 @@ use walkdir::WalkDir;
 
 use super::glob::{Fit, Glob};
 use super::input::{inode, unreadable};
-use crate::Result;
-use crate::store::codec::hash;
+use crate::base::Result;
+use crate::codec::hash;
 
 pub(super) type Visit<'v> = &'v mut dyn FnMut(&Path, &Metadata) -> Result<ControlFlow<()>>;
 
@@ -39,7 +39,7 @@ struct Walk<'g> {
 }
 
 /// A folder that the walk is in.
-struct Folder {
+struct OpenFolder {
     path: PathBuf,
     inode: u64,
     next_parts: Vec<usize>,
@@ -59,7 +59,7 @@ impl Walk<'_> {
         let mut entries = WalkDir::new(opened).min_depth(1).into_iter();
         while let Some(entry) = entries.next() {
             let entry = entry.map_err(|error| unreadable(start, error))?;
-            folders.drain(entry.depth()..).try_for_each(Folder::leave)?;
+            folders.drain(entry.depth()..).try_for_each(OpenFolder::leave)?;
             let fit = self.glob.fit(&folders[entry.depth() - 1].next_parts, &entry.file_name().to_string_lossy());
             let path = start.join(entry.relative_path());
             if entry.file_type().is_dir() {
@@ -71,17 +71,17 @@ impl Walk<'_> {
                 return Ok(ControlFlow::Break(()));
             }
         }
-        folders.into_iter().try_for_each(Folder::leave).map(ControlFlow::Continue)
+        folders.into_iter().try_for_each(OpenFolder::leave).map(ControlFlow::Continue)
     }
 
     /// Returns `None` if nothing new can be found in the folder.
-    fn enter(&mut self, path: &Path, real_path: &Path, mut next_parts: Vec<usize>) -> Result<Option<Folder>> {
+    fn enter(&mut self, path: &Path, real_path: &Path, mut next_parts: Vec<usize>) -> Result<Option<OpenFolder>> {
         next_parts.retain(|part| self.entered.insert(hash((real_path, part))));
         if next_parts.is_empty() {
             return Ok(None);
         }
         let metadata = path.metadata().map_err(|error| unreadable(path, error))?;
-        Ok(Some(Folder { path: path.to_owned(), inode: inode(&metadata), next_parts }))
+        Ok(Some(OpenFolder { path: path.to_owned(), inode: inode(&metadata), next_parts }))
     }
 
     fn file_or_link(&mut self, path: PathBuf, fit: Fit, visit: Visit<'_>) -> Result<ControlFlow<()>> {
@@ -100,7 +100,7 @@ impl Walk<'_> {
     }
 }
 
-impl Folder {
+impl OpenFolder {
     /// A save swaps whole folders, so the names may be those of one folder and the files of another.
     fn leave(self) -> Result<()> {
         match self.path.metadata() {

@@ -3,13 +3,13 @@
 use std::io::Read;
 
 use super::chunks::{count_lines, first_line_len, too_long};
-use super::text::{Packing, open_whole};
+use super::text::{Compression, open_whole};
 use super::{Format, Options, Piece, Textual};
-use crate::Result;
+use crate::base::Result;
 use crate::fusion::{Out, Sink};
 
 /// Reads each file as a string.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct WholeText;
 
 impl Textual for WholeText {}
@@ -47,7 +47,7 @@ impl Format for WholeText {
 }
 
 /// Reads each file as bytes.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct WholeBinary;
 
 impl Format for WholeBinary {
@@ -69,8 +69,8 @@ impl Format for WholeBinary {
             return Ok(());
         }
         // Any bytes may start a binary file, so only its name says that it is packed.
-        let input = piece.file.open(0).and_then(|input| match Packing::of_name(&piece.file.path) {
-            Some(packing) => packing.unpack(Box::new(input)),
+        let input = piece.file.open(0).and_then(|input| match Compression::of_name(&piece.file.path) {
+            Some(compression) => compression.unpack(Box::new(input)),
             None => Ok(Box::new(input)),
         });
         body(&piece.file.name, read_all(piece, input.map_err(|error| piece.file.error(error))?, options)?, out)?;

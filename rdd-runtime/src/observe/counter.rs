@@ -13,13 +13,13 @@ use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use crate::store::lock;
+use crate::base::lock;
 
 /// A count that closures add to. See [`RddContext::counter`](crate::RddContext::counter).
 #[derive(Clone)]
-pub struct Counter(Arc<Count>);
+pub struct Counter(Arc<CounterState>);
 
-struct Count {
+struct CounterState {
     name: String,
     total: AtomicU64,
     /// What this process's tasks have added, and other processes have not been told.
@@ -69,7 +69,11 @@ pub(crate) struct Counters(Mutex<BTreeMap<String, Counter>>);
 impl Counters {
     pub fn named(&self, name: &str) -> Counter {
         let new = || {
-            Counter(Arc::new(Count { name: name.to_owned(), total: AtomicU64::new(0), unshared: AtomicU64::new(0) }))
+            Counter(Arc::new(CounterState {
+                name: name.to_owned(),
+                total: AtomicU64::new(0),
+                unshared: AtomicU64::new(0),
+            }))
         };
         lock(&self.0).entry(name.to_owned()).or_insert_with(new).clone()
     }
@@ -98,7 +102,7 @@ pub(crate) struct Ledger(Mutex<Entries>);
 struct Entries {
     counted: BTreeMap<(usize, String), u64>,
     /// If the ledger is shared: the entries that other processes have not been told.
-    untold: Option<BTreeSet<(usize, String)>>,
+    unsent: Option<BTreeSet<(usize, String)>>,
 }
 
 /// A partition, a counter's name, and what the one has added to the other.
@@ -109,22 +113,22 @@ impl Ledger {
     pub fn settle(&self, partition: usize, frame: &Frame) {
         for (counter, sum) in FRAMES.with_borrow_mut(|frames| std::mem::take(&mut frames[frame.index])) {
             let mut entries = lock(&self.0);
-            let news = entries.raise(partition, &counter, sum);
-            match &mut entries.untold {
-                Some(untold) => _ = untold.insert((partition, counter.name().to_owned())),
-                None => _ = counter.0.unshared.fetch_add(news, Relaxed),
+            let increase = entries.raise(partition, &counter, sum);
+            match &mut entries.unsent {
+                Some(unsent) => _ = unsent.insert((partition, counter.name().to_owned())),
+                None => _ = counter.0.unshared.fetch_add(increase, Relaxed),
             }
         }
     }
 
     pub fn share(&self) {
-        lock(&self.0).untold.get_or_insert_default();
+        lock(&self.0).unsent.get_or_insert_default();
     }
 
-    pub fn take_untold(&self) -> Vec<LedgerEntry> {
-        let Entries { counted, untold } = &mut *lock(&self.0);
-        let untold = untold.as_mut().map(std::mem::take).unwrap_or_default();
-        untold.into_iter().map(|key| (key.0, key.1.clone(), counted[&key])).collect()
+    pub fn take_unsent(&self) -> Vec<LedgerEntry> {
+        let Entries { counted, unsent } = &mut *lock(&self.0);
+        let unsent = unsent.as_mut().map(std::mem::take).unwrap_or_default();
+        unsent.into_iter().map(|key| (key.0, key.1.clone(), counted[&key])).collect()
     }
 
     /// Counts what another process has found `partition` to add.
@@ -138,10 +142,10 @@ impl Entries {
     /// the partition before.
     fn raise(&mut self, partition: usize, counter: &Counter, sum: u64) -> u64 {
         let counted = self.counted.entry((partition, counter.name().to_owned())).or_default();
-        let news = sum.saturating_sub(*counted);
-        *counted += news;
-        counter.0.total.fetch_add(news, Relaxed);
-        news
+        let increase = sum.saturating_sub(*counted);
+        *counted += increase;
+        counter.0.total.fetch_add(increase, Relaxed);
+        increase
     }
 }
 

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Mutex;
 use std::time::Duration;
 
-use crate::store::{Store, lock};
+use crate::base::lock;
+use crate::store::Store;
 
 const STAGES_KEPT: usize = 4096;
 
@@ -53,7 +54,7 @@ pub struct StageMetrics {
 }
 
 #[derive(Default)]
-pub(crate) struct History(Mutex<Record>);
+pub(crate) struct StageLog(Mutex<Record>);
 
 #[derive(Default)]
 struct Record {
@@ -62,7 +63,7 @@ struct Record {
     bytes_spilled: u64,
 }
 
-impl History {
+impl StageLog {
     pub fn record(&self, stage: StageMetrics) {
         let mut record = lock(&self.0);
         record.bytes_shuffled += stage.bytes_shuffled;

@@ -1,4 +1,4 @@
-//! Who hears of jobs and stages: the metrics always, and progress bars and a report if they are on.
+//! Passes news of jobs and stages to the metrics, and to the progress bars and the report if those are on.
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -8,20 +8,19 @@ use std::time::{Duration, Instant};
 
 use super::progress::Progress;
 use super::report::{Report, Trace};
-use super::{History, RunningStage};
-use crate::Error;
-use crate::error::Site;
-use crate::store::{Store, Usage, lock};
+use super::{RunningStage, StageLog};
+use crate::base::{Error, Site, lock};
+use crate::store::{Store, Usage};
 
 const TICK: Duration = Duration::from_millis(25);
 
 pub(crate) struct Observer {
-    pub history: History,
+    pub log: StageLog,
     stages: AtomicU64,
     watch: Option<Arc<Watch>>,
 }
 
-/// What a thread of its own looks after while stages run.
+/// The bars and the report, which a background thread updates while stages run.
 struct Watch {
     state: Mutex<Watched>,
     store: Arc<Store>,
@@ -52,7 +51,7 @@ impl Observer {
         };
         let is_needed = watched.progress.is_some() || watched.report.is_some();
         let watch = || Arc::new(Watch { state: Mutex::new(watched), store: store.clone(), thread: OnceLock::new() });
-        Self { history: History::default(), stages: AtomicU64::new(1), watch: is_needed.then(watch) }
+        Self { log: StageLog::default(), stages: AtomicU64::new(1), watch: is_needed.then(watch) }
     }
 
     pub fn is_tracing(&self) -> bool {
@@ -64,7 +63,9 @@ impl Observer {
         let stage = Arc::new(RunningStage { id, site, tasks, started, job_started, usage, attempts: Mutex::default() });
         if let Some(watch) = &self.watch {
             lock(&watch.state).running.push(stage.clone());
-            watch.thread.get_or_init(|| start(Arc::downgrade(watch))).iter().for_each(Thread::unpark);
+            if let Some(thread) = watch.thread.get_or_init(|| start(Arc::downgrade(watch))) {
+                thread.unpark();
+            }
         }
         stage
     }
@@ -74,13 +75,15 @@ impl Observer {
         if let Some(watch) = &self.watch {
             let Watched { running, progress, report } = &mut *lock(&watch.state);
             running.retain(|running| running.id != stage.id);
-            progress.iter_mut().for_each(|progress| progress.remove(stage.id));
+            if let Some(progress) = progress {
+                progress.remove(stage.id);
+            }
             if let Some(report) = report {
                 report.add_stage(stage, &metrics, steps, inputs);
                 report.sample(&watch.store);
             }
         }
-        self.history.record(metrics);
+        self.log.record(metrics);
     }
 
     pub fn job_ended(&self, site: Site, started: Instant, failure: Option<&Error>) {
@@ -104,8 +107,11 @@ impl Observer {
 impl Drop for Observer {
     fn drop(&mut self) {
         self.with_report(Report::write_if_stale);
+        // Woken after the watch has been dropped, the thread ends.
         let thread = self.watch.take().and_then(|watch| watch.thread.get()?.clone());
-        thread.iter().for_each(Thread::unpark);
+        if let Some(thread) = thread {
+            thread.unpark();
+        }
     }
 }
 
@@ -113,8 +119,12 @@ impl Drop for Observer {
 fn start(watch: Weak<Watch>) -> Option<Thread> {
     let tick = |watch: Arc<Watch>| {
         let Watched { running, progress, report } = &mut *lock(&watch.state);
-        progress.iter_mut().for_each(|progress| progress.draw(running));
-        report.iter_mut().for_each(|report| report.sample(&watch.store));
+        if let Some(progress) = progress {
+            progress.draw(running);
+        }
+        if let Some(report) = report {
+            report.sample(&watch.store);
+        }
         !running.is_empty()
     };
     let thread = std::thread::Builder::new().name("rdd-watch".into()).spawn(move || {

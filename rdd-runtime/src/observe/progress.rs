@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use bytesize::ByteSize;
+use indicatif::{HumanCount, MultiProgress, ProgressBar, ProgressStyle};
 
-use super::{Bytes, Count, RunningStage};
+use super::RunningStage;
 
 const REDRAW: Duration = Duration::from_millis(100);
 
@@ -38,12 +39,12 @@ impl Progress {
                 self.all.get_or_insert_default().add(ProgressBar::new(stage.tasks as u64).with_style(style))
             });
             let (done, rows) = stage.progress();
-            let rate = Count((rows as f64 / stage.started.elapsed().as_secs_f64()) as u64);
-            let (site, spilled) = (stage.site, Bytes(stage.usage.bytes_spilled.load(Relaxed)));
+            let rate = HumanCount((rows as f64 / stage.started.elapsed().as_secs_f64()) as u64);
+            let (site, spilled) = (stage.site, ByteSize(stage.usage.bytes_spilled.load(Relaxed)));
             bar.set_message(format!(
                 "{} {} rows, {rate}/s, {spilled} spilled, {done}/{} tasks, {}:{}",
                 site.operator,
-                Count(rows),
+                HumanCount(rows),
                 stage.tasks,
                 site.file,
                 site.line

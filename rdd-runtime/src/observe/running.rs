@@ -5,13 +5,13 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::StageMetrics;
-use crate::error::Site;
-use crate::store::{Usage, lock};
+use crate::base::{Site, lock};
+use crate::store::Usage;
 
 /// What one attempt at a task has done so far. Only that task writes it.
 #[derive(Default)]
 #[repr(align(128))]
-pub(crate) struct Tally {
+pub(crate) struct TaskProgress {
     pub rows: AtomicU64,
     pub bytes_shuffled: AtomicU64,
 }
@@ -46,19 +46,19 @@ pub(crate) struct RunningStage {
 
 #[derive(Default)]
 pub(super) struct Attempts {
-    running: Vec<Arc<Tally>>,
+    running: Vec<Arc<TaskProgress>>,
     pub ended: Vec<TaskRecord>,
 }
 
 impl RunningStage {
-    pub fn task_began(&self, tally: &Arc<Tally>) {
-        lock(&self.attempts).running.push(tally.clone());
+    pub fn task_began(&self, progress: &Arc<TaskProgress>) {
+        lock(&self.attempts).running.push(progress.clone());
     }
 
-    pub fn task_ended(&self, tally: &Arc<Tally>, record: TaskRecord) {
+    pub fn task_ended(&self, progress: &Arc<TaskProgress>, record: TaskRecord) {
         let mut attempts = lock(&self.attempts);
-        attempts.running.retain(|running| !Arc::ptr_eq(running, tally));
-        let (rows, bytes_shuffled) = (tally.rows.load(Relaxed), tally.bytes_shuffled.load(Relaxed));
+        attempts.running.retain(|running| !Arc::ptr_eq(running, progress));
+        let (rows, bytes_shuffled) = (progress.rows.load(Relaxed), progress.bytes_shuffled.load(Relaxed));
         attempts.ended.push(TaskRecord { rows, bytes_shuffled, ..record });
     }
 
@@ -68,7 +68,7 @@ impl RunningStage {
         let done = || ended.iter().filter(|record| !record.failed);
         (
             done().count(),
-            running.iter().map(|tally| tally.rows.load(Relaxed)).chain(done().map(|record| record.rows)).sum(),
+            running.iter().map(|progress| progress.rows.load(Relaxed)).chain(done().map(|record| record.rows)).sum(),
         )
     }
 

@@ -3,10 +3,8 @@
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::{Layout, Plan};
-use crate::Result;
-use crate::cluster::Spread;
-use crate::schedule::{Job, wait_for};
-use crate::store::lock;
+use crate::base::{Result, lock};
+use crate::schedule::{Job, StageOutput, wait_for};
 
 type Build<'a, B> = Box<dyn Fn(&Job, &Layout) -> Result<B> + Send + Sync + 'a>;
 
@@ -19,9 +17,9 @@ pub(crate) struct Barrier<'a, B> {
     purpose: Purpose,
     inputs: Mutex<Vec<Arc<Plan<'a>>>>,
     build: parking_lot::Mutex<Option<Build<'a, B>>>,
-    /// With the stages that made it.
+    /// What `build` has returned, and the ids of the stages that it ran.
     built: OnceLock<(B, Vec<u64>)>,
-    spreads: fn(&B) -> Vec<&Spread>,
+    outputs: fn(&B) -> Vec<&StageOutput>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,26 +31,26 @@ pub(crate) enum Purpose {
     Share,
 }
 
-/// What a barrier holds if each partition after it reads only its own part.
+/// Stored rows of which each later partition reads only its own part, so that only this part need be fetched.
 pub(crate) trait Partitioned {
-    fn spreads(&self) -> Vec<&Spread>;
+    fn outputs(&self) -> Vec<&StageOutput>;
 }
 
-impl Partitioned for Spread {
-    fn spreads(&self) -> Vec<&Spread> {
+impl Partitioned for StageOutput {
+    fn outputs(&self) -> Vec<&StageOutput> {
         vec![self]
     }
 }
 
 impl<P: Partitioned> Partitioned for Arc<P> {
-    fn spreads(&self) -> Vec<&Spread> {
-        P::spreads(self)
+    fn outputs(&self) -> Vec<&StageOutput> {
+        P::outputs(self)
     }
 }
 
 impl<P: Partitioned> Partitioned for Vec<P> {
-    fn spreads(&self) -> Vec<&Spread> {
-        self.iter().flat_map(P::spreads).collect()
+    fn outputs(&self) -> Vec<&StageOutput> {
+        self.iter().flat_map(P::outputs).collect()
     }
 }
 
@@ -74,21 +72,21 @@ impl<'a, B> Barrier<'a, B> {
     where
         B: Partitioned,
     {
-        Self::new(purpose, inputs, Box::new(build), B::spreads)
+        Self::new(purpose, inputs, Box::new(build), B::outputs)
     }
 
     fn new(
         purpose: Purpose,
         inputs: Vec<Arc<Plan<'a>>>,
         build: Build<'a, B>,
-        spreads: fn(&B) -> Vec<&Spread>,
+        outputs: fn(&B) -> Vec<&StageOutput>,
     ) -> Arc<Self> {
         Arc::new(Self {
             purpose,
             inputs: Mutex::new(inputs),
             build: parking_lot::Mutex::new(Some(build)),
             built: OnceLock::new(),
-            spreads,
+            outputs,
         })
     }
 
@@ -98,19 +96,28 @@ impl<'a, B> Barrier<'a, B> {
 }
 
 /// A barrier as its plan sees it. The trait hides the lifetime, which keeps plans covariant.
-pub(super) trait Gate: Send + Sync {
+pub(super) trait AnyBarrier: Send + Sync {
     fn purpose(&self) -> Purpose;
 
     /// Shows the inputs, of which there are none once the barrier is open.
     fn with_inputs(&self, visit: &mut dyn FnMut(&[Arc<Plan<'_>>]));
 
+    /// Builds what the barrier holds, unless an earlier action has.
     fn open(&self, job: &Job, layout: &Layout) -> Result<()>;
 
-    /// The stages that have opened it, and what of theirs must be fetched.
-    fn opened(&self) -> Option<(&[u64], Vec<&Spread>)>;
+    /// Returns `None` until the barrier has been opened.
+    fn opened(&self) -> Option<Opened<'_>>;
 }
 
-impl<B: Send + Sync> Gate for Barrier<'_, B> {
+/// What is known of a barrier that has been opened.
+pub(super) struct Opened<'b> {
+    /// The ids of the stages that built it.
+    pub stages: &'b [u64],
+    /// What a process must fetch before it reads a partition.
+    pub outputs: Vec<&'b StageOutput>,
+}
+
+impl<B: Send + Sync> AnyBarrier for Barrier<'_, B> {
     fn purpose(&self) -> Purpose {
         self.purpose
     }
@@ -133,7 +140,8 @@ impl<B: Send + Sync> Gate for Barrier<'_, B> {
         Ok(())
     }
 
-    fn opened(&self) -> Option<(&[u64], Vec<&Spread>)> {
-        self.built.get().map(|(built, stages)| (&stages[..], (self.spreads)(built)))
+    fn opened(&self) -> Option<Opened<'_>> {
+        let (built, stages) = self.built.get()?;
+        Some(Opened { stages, outputs: (self.outputs)(built) })
     }
 }

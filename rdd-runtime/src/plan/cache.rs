@@ -3,14 +3,13 @@
 //! On a cluster, only a partition's owner computes it. Any other process that needs it gets a copy.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use crate::Result;
-use crate::cluster::{Packer, Team, Wants};
-use crate::error::Site;
-use crate::schedule::{ActionId, Job, Outline, PerAction, Task, wait_for};
-use crate::store::{Anchor, Blocks, Window, lock};
+use super::Version;
+use crate::base::{Result, Site, lock};
+use crate::schedule::{ActionId, Job, PartitionsByRank, PerAction, StageSpec, Task, Team, wait_for};
+use crate::store::{Anchor, Blocks, ParcelWriter, Window};
 
 /// Computes and stores one partition.
 pub(crate) type StorePartition<'s> = dyn Fn(&Task, usize) -> Result<Blocks> + Send + Sync + 's;
@@ -18,13 +17,16 @@ pub(crate) type StorePartition<'s> = dyn Fn(&Task, usize) -> Result<Blocks> + Se
 #[derive(Default)]
 pub(crate) struct Cache {
     latest: Mutex<Option<Arc<Generation>>>,
+    times_cleared: AtomicU64,
     /// An action keeps to one generation, even if another action or `unpersist` replaces it.
     pinned: PerAction<Arc<Generation>>,
 }
 
 /// The partitions that have been computed from one version of the input.
 pub(crate) struct Generation {
-    pub version: u64,
+    pub(super) input_version: Version,
+    /// How many times the cache had been cleared before.
+    pub(super) number: u64,
     partitions: Vec<Partition>,
     is_whole: AtomicBool,
 }
@@ -37,7 +39,9 @@ struct Partition {
 
 impl Cache {
     pub fn clear(&self) {
-        *lock(&self.latest) = None;
+        let mut latest = lock(&self.latest);
+        *latest = None;
+        self.times_cleared.fetch_add(1, Relaxed);
     }
 
     /// The generation that `job` uses. A whole one stays whatever becomes of the input. Part of one, as
@@ -46,13 +50,13 @@ impl Cache {
         &self,
         job: &Job,
         partitions: usize,
-        input_version: &mut dyn FnMut() -> Result<u64>,
+        input_version: &mut dyn FnMut() -> Result<Version>,
     ) -> Result<Arc<Generation>> {
         if let Some(generation) = self.pinned.get(job.id) {
             return Ok(generation);
         }
         let latest = lock(&self.latest).clone();
-        let own = latest.as_ref().map(|latest| (latest.version, latest.has_all_of_this_process(job)));
+        let own = latest.as_ref().map(|latest| (latest.input_version, latest.has_all_of_this_process(job)));
         let all = job.gather_from_each(own)?;
         let is_everywhere = all.iter().all(|other| other.map(|other| other.0) == own.map(|own| own.0));
 
@@ -64,8 +68,9 @@ impl Cache {
             _ => {
                 let version = input_version()?;
                 let mut latest = lock(&self.latest);
-                latest.take_if(|latest| !is_everywhere || latest.version != version);
-                latest.get_or_insert_with(|| Arc::new(Generation::new(version, partitions))).clone()
+                latest.take_if(|latest| !is_everywhere || latest.input_version != version);
+                let number = self.times_cleared.load(Relaxed);
+                latest.get_or_insert_with(|| Arc::new(Generation::new(version, number, partitions))).clone()
             }
         };
         self.pinned.set(job, generation.clone());
@@ -78,9 +83,9 @@ impl Cache {
 }
 
 impl Generation {
-    fn new(version: u64, partitions: usize) -> Self {
+    fn new(input_version: Version, number: u64, partitions: usize) -> Self {
         let partitions = (0..partitions).map(|_| Partition::default()).collect();
-        Self { version, partitions, is_whole: AtomicBool::new(false) }
+        Self { input_version, number, partitions, is_whole: AtomicBool::new(false) }
     }
 
     /// Whether every partition had been computed when an action pinned this.
@@ -112,7 +117,7 @@ impl Generation {
         job: &Job,
         team: &Team,
         site: Site,
-        wants: &Wants,
+        wants: &PartitionsByRank,
         store: &StorePartition<'_>,
     ) -> Result<()> {
         let is_own = |rank: usize, partitions: &BTreeSet<usize>| partitions.iter().all(|&p| team.owner(p) == rank);
@@ -120,18 +125,18 @@ impl Generation {
             return Ok(());
         }
         let lacking = wants[team.cluster.rank].iter().copied().filter(|&p| !team.owns(p) && !self.has(p));
-        let lacking: Wants = team.gather(lacking.collect())?;
+        let lacking: PartitionsByRank = team.gather(lacking.collect())?;
         let asked_for: BTreeSet<usize> = lacking.iter().flatten().copied().collect();
         if asked_for.is_empty() {
             return Ok(());
         }
         let compute = |task: &Task, partition| self.get(task, partition, store).map(drop);
-        job.settled_stage(&Outline::new(site, self.partitions.len()), asked_for, &compute, &|_, outcome| outcome)?;
+        job.settled_stage(&StageSpec::new(site, self.partitions.len()), asked_for, &compute, &|_, outcome| outcome)?;
         self.exchange(team, &lacking)
     }
 
-    fn exchange(&self, team: &Team, lacking: &Wants) -> Result<()> {
-        let pack = |peer: usize, packer: &mut Packer<'_>| {
+    fn exchange(&self, team: &Team, lacking: &PartitionsByRank) -> Result<()> {
+        let pack = |peer: usize, packer: &mut ParcelWriter<'_>| {
             for &partition in lacking[peer].iter().filter(|&&partition| team.owns(partition)) {
                 let blocks = self.partitions[partition].blocks.get().expect("its task has run");
                 let mut add = |rows: &[u8]| packer.add_rows([partition as u32, 0], rows, blocks.anchor.is_some());

@@ -4,11 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
 use super::barrier::Purpose;
-use super::{Pin, Plan, grow_stack};
-use crate::Result;
+use super::{Pin, Plan};
+use crate::base::{Result, grow_stack};
 
 /// A stage's steps, and what becomes of its rows.
-struct Stage {
+struct ExplainedStage {
     partitions: usize,
     steps: Vec<Step>,
     /// `None` for the last stage.
@@ -26,7 +26,7 @@ struct Step {
 
 #[derive(Default)]
 pub(crate) struct Explanation {
-    stages: Vec<Stage>,
+    stages: Vec<ExplainedStage>,
     /// The stage of each plan and end, since what is stored for one reader serves the next.
     known: HashMap<(usize, Option<String>), usize>,
 }
@@ -94,7 +94,11 @@ impl Explanation {
                 note,
             });
         });
-        self.stages.push(Stage { partitions: last.layout.get().map_or(0, |layout| layout.partitions), steps, end });
+        self.stages.push(ExplainedStage {
+            partitions: last.layout.get().map_or(0, |layout| layout.partitions),
+            steps,
+            end,
+        });
         *self.known.entry(key).or_insert(self.stages.len() - 1)
     }
 
@@ -128,7 +132,7 @@ impl Explanation {
                 );
                 step.parents.iter().for_each(|parent| _ = writeln!(edges, "  s{index}_{parent} --> s{index}_{own}"));
                 for &input in &step.inputs {
-                    let Stage { steps, end, .. } = &self.stages[input];
+                    let ExplainedStage { steps, end, .. } = &self.stages[input];
                     let end = end.as_deref().unwrap_or_default();
                     let arrow = if end.starts_with("shuffle") { "==>" } else { "-.->" };
                     _ = writeln!(edges, "  s{input}_{} {arrow}|\"{end}\"| s{index}_{own}", steps.len() - 1);
@@ -140,7 +144,7 @@ impl Explanation {
     }
 }
 
-impl Stage {
+impl ExplainedStage {
     fn title(&self, index: usize) -> String {
         format!("Stage {}: {}", index + 1, counted(self.partitions))
     }

@@ -5,93 +5,57 @@
 
 mod barrier;
 mod cache;
-mod deep;
+mod checkpoint;
+mod dependency;
 mod explain;
+mod layout;
+mod reusable;
 mod stage;
 mod version;
 
-use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Acquire, Ordering::Release};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use barrier::Gate;
+use barrier::AnyBarrier;
 pub(crate) use barrier::{Barrier, Partitioned, Purpose};
-use cache::Cache;
 pub(crate) use cache::StorePartition;
-pub(crate) use deep::{Deep, grow_stack};
+pub(crate) use checkpoint::Checkpoint;
+pub(crate) use dependency::Dependency;
+pub use layout::Partitioning;
+pub(crate) use layout::{Custom, Layout, Placement};
+use reusable::Reusable;
+pub(crate) use reusable::ShuffleOutput;
+pub(crate) use stage::Computed;
 use stage::Content;
-pub(crate) use stage::{Computed, Reads};
-pub(crate) use version::{Pin, Summary};
+use version::Version;
+pub(crate) use version::{FilesVersion, Pin, Summary};
 
-use crate::error::Site;
+use crate::base::{Deep, Error, Result, Site, grow_stack};
+use crate::cluster;
 use crate::observe::Ledger;
-use crate::schedule::{Job, PerAction, wait_for};
-use crate::shuffle::{Exchange, Placement};
-use crate::{Error, RddContext, Result};
-
-pub(crate) const MAX_PARTITIONS: usize = 1 << 16;
-
-/// Slice `index` of `len` items that are cut into `parts` even ones.
-pub(crate) fn slice(len: u64, index: usize, parts: usize) -> Range<u64> {
-    let bound = |index: usize| (u128::from(len) * index as u128 / parts as u128) as u64;
-    bound(index)..bound(index + 1)
-}
-
-/// How an RDD's rows are divided.
-#[derive(Clone)]
-pub(crate) struct Layout {
-    pub partitions: usize,
-    /// Set if the rows are pairs, and each is in the partition where this places its key.
-    pub placement: Option<Placement>,
-}
-
-/// Whether an operator leaves each row's key, and so its place, as it is.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Partitioning {
-    /// The partitioner is remembered.
-    Kept,
-    /// It is forgotten.
-    Lost,
-}
-
-impl Layout {
-    pub fn new(partitions: usize) -> Result<Self> {
-        if partitions == 0 || partitions > MAX_PARTITIONS {
-            let message = format!("the number of partitions must be from 1 to {MAX_PARTITIONS}, but is {partitions}");
-            return Err(Error::usage(message));
-        }
-        Ok(Self { partitions, placement: None })
-    }
-
-    pub fn placed(placement: Placement) -> Result<Self> {
-        Ok(Self { partitions: Self::new(placement.partitions())?.partitions, placement: Some(placement) })
-    }
-
-    pub fn after(&self, partitioning: Partitioning) -> Self {
-        let placement = self.placement.clone().filter(|_| partitioning == Partitioning::Kept);
-        Self { partitions: self.partitions, placement }
-    }
-}
+use crate::schedule::{Job, Runtime};
 
 /// Gives a plan's layout from those of its inputs, or says which argument is bad.
 type Rule<'a> = Box<dyn Fn(&[Layout]) -> Result<Layout> + Send + Sync + 'a>;
 
+/// One node of the lineage. An `Rdd` is a plan, and a typed closure that computes a partition of it.
 pub struct Plan<'a> {
-    pub(crate) cx: RddContext,
+    pub(crate) runtime: Arc<Runtime>,
     /// The operators: one, or all that share a fused loop.
     sites: Vec<Site>,
     name: Option<String>,
+    /// The plans whose rows stream into this one, inside one stage.
     parents: Deep<Vec<Arc<Plan<'a>>>>,
-    barrier: Deep<Option<Arc<dyn Gate + 'a>>>,
-    reads: Reads,
+    barrier: Deep<Option<Arc<dyn AnyBarrier + 'a>>>,
+    dependency: Dependency,
     /// The partitioner of the shuffle by key behind the barrier, once the layout is known.
     shuffled_by: Arc<OnceLock<Placement>>,
     content: Option<Content<'a>>,
     pin: Deep<Option<Pin<'a>>>,
     /// Whether this plan or any that streams into it has a pin.
     has_pins: bool,
-    /// The version of what the barrier has stored, if the job that opened it kept a history.
-    barrier_version: Mutex<u64>,
+    /// The version of what the barrier has stored, if the job that opened it reusable a history.
+    barrier_version: Mutex<Version>,
     /// What the closures of the RDD with this plan have counted.
     pub(crate) ledger: Arc<Ledger>,
     /// The length of the longest path to a source.
@@ -100,69 +64,23 @@ pub struct Plan<'a> {
     layout: OnceLock<Layout>,
     /// Without this, a lineage that uses each RDD twice would take exponential time to prepare.
     prepared: AtomicBool,
-    pub(crate) kept: Arc<Kept>,
-}
-
-/// What is stored of a plan's rows for their next reader.
-#[derive(Default)]
-pub(crate) struct Kept {
-    /// Whether the rows are cached or a shuffle's output. Any others may differ in the next action.
-    is_lasting: bool,
-    pub cache: Cache,
-    /// Uncombined blocks, for joins and groupings to reuse.
-    lasting_exchanges: parking_lot::Mutex<Vec<Arc<Exchange>>>,
-    passing_exchanges: PerAction<Vec<Arc<Exchange>>>,
-}
-
-impl Kept {
-    fn lasting() -> Arc<Self> {
-        Arc::new(Self { is_lasting: true, ..Self::default() })
-    }
-
-    /// The rows by `placement`, which `write` stores unless they are kept already.
-    pub fn exchange(
-        &self,
-        job: &Job,
-        placement: &Placement,
-        write: &dyn Fn() -> Result<Exchange>,
-    ) -> Result<Arc<Exchange>> {
-        let find_or_write = |kept: &mut Vec<Arc<Exchange>>| {
-            if let Some(exchange) = kept.iter().find(|exchange| exchange.placement == *placement) {
-                return Ok(exchange.clone());
-            }
-            let exchange = Arc::new(write()?);
-            job.agree()?;
-            Ok(kept.push_mut(exchange).clone())
-        };
-        if self.is_lasting {
-            return find_or_write(&mut *wait_for(&self.lasting_exchanges, &|| job.poll())?);
-        }
-        let mut kept = self.passing_exchanges.get(job.id).unwrap_or_default();
-        let exchange = find_or_write(&mut kept)?;
-        self.passing_exchanges.set(job, kept);
-        Ok(exchange)
-    }
-
-    pub fn clear(&self) {
-        self.cache.clear();
-        self.lasting_exchanges.lock().clear();
-    }
+    pub(crate) reusable: Arc<Reusable>,
 }
 
 impl<'a> Plan<'a> {
     /// A plan that streams from `parents`, or a source if there are none.
     pub(crate) fn new(
-        cx: &RddContext,
+        runtime: &Arc<Runtime>,
         sites: &[Site],
         parents: &[&Arc<Self>],
         rule: impl Fn(&[Layout]) -> Result<Layout> + Send + Sync + 'a,
     ) -> Self {
-        Self::boxed(cx, sites, parents, Box::new(rule))
+        Self::boxed(runtime, sites, parents, Box::new(rule))
     }
 
-    fn boxed(cx: &RddContext, sites: &[Site], parents: &[&Arc<Self>], rule: Rule<'a>) -> Self {
+    fn boxed(runtime: &Arc<Runtime>, sites: &[Site], parents: &[&Arc<Self>], rule: Rule<'a>) -> Self {
         Self {
-            cx: cx.clone(),
+            runtime: runtime.clone(),
             sites: sites.to_vec(),
             parents: Deep::new(parents.iter().copied().cloned().collect()),
             barrier: Deep::new(None),
@@ -170,9 +88,9 @@ impl<'a> Plan<'a> {
             rule,
             layout: OnceLock::new(),
             prepared: AtomicBool::new(false),
-            kept: Arc::default(),
+            reusable: Arc::default(),
             name: None,
-            reads: Reads::Same,
+            dependency: Dependency::OneToOne,
             shuffled_by: Arc::default(),
             content: None,
             pin: Deep::new(None),
@@ -188,44 +106,50 @@ impl<'a> Plan<'a> {
         sites: &[Site],
         rule: impl Fn(&Layout) -> Result<Layout> + Send + Sync + 'a,
     ) -> Self {
-        Self::new(&self.cx, sites, &[self], move |inputs| rule(&inputs[0]))
+        Self::new(&self.runtime, sites, &[self], move |inputs| rule(&inputs[0]))
     }
 
-    pub(crate) fn reading(self, reads: Reads) -> Self {
-        Self { reads, ..self }
+    pub(crate) fn depending(self, dependency: Dependency) -> Self {
+        Self { dependency, ..self }
     }
 
     pub(crate) fn shuffled_by(self, shuffled_by: Arc<OnceLock<Placement>>) -> Self {
         Self { shuffled_by, ..self }
     }
 
-    /// Has the processes of a cluster compare `hash`, once, and say `differs` if it does.
+    /// Gives a source a `hash` of its rows, which is computed once, if at all. The processes of a cluster compare
+    /// it, and say `differs` if it does.
     pub(crate) fn of_content(self, differs: &'static str, hash: impl Fn() -> Result<u64> + Send + Sync + 'a) -> Self {
-        let known = OnceLock::new();
-        let hash = move || known.get().map_or_else(|| hash().map(|hash| *known.get_or_init(|| hash)), |hash| Ok(*hash));
-        Self { content: Some(Content { hash: Box::new(hash), differs }), ..self }
+        if !cluster::ENABLED {
+            return self;
+        }
+        Self { content: Some(Content::new(Box::new(hash), differs)), ..self }
     }
 
     /// Has each action settle `pin` before it computes this plan.
     pub(crate) fn pinning(self, pin: Pin<'a>) -> Self {
-        let kept = if matches!(pin, Pin::Cache(_)) { Kept::lasting() } else { self.kept.clone() };
-        Self { pin: Deep::new(Some(pin)), has_pins: true, kept, ..self }
+        let reusable = if matches!(pin, Pin::Cache(_)) { Reusable::lasting() } else { self.reusable.clone() };
+        Self { pin: Deep::new(Some(pin)), has_pins: true, reusable, ..self }
     }
 
     /// The same rows under a name.
     pub(crate) fn named(self: &Arc<Self>, site: Site, name: String) -> Self {
-        Self { name: Some(name), kept: self.kept.clone(), ..self.then(&[site], |parent| Ok(parent.clone())) }
+        Self { name: Some(name), reusable: self.reusable.clone(), ..self.then(&[site], |parent| Ok(parent.clone())) }
     }
 
     /// Makes this plan wait for `barrier`, whose inputs its rule then gets after the parents.
     pub(crate) fn behind<B: Send + Sync + 'a>(self, barrier: &Arc<Barrier<'a, B>>) -> Self {
-        self.behind_gate(barrier.clone())
+        self.behind_any(barrier.clone())
     }
 
-    fn behind_gate(mut self, barrier: Arc<dyn Gate + 'a>) -> Self {
-        barrier.with_inputs(&mut |inputs| self.depth = inputs.iter().map(|i| i.depth + 1).fold(self.depth, usize::max));
+    fn behind_any(mut self, barrier: Arc<dyn AnyBarrier + 'a>) -> Self {
+        barrier.with_inputs(&mut |inputs| {
+            for input in inputs {
+                self.depth = self.depth.max(input.depth + 1);
+            }
+        });
         if barrier.purpose() != Purpose::Share {
-            self.kept = Kept::lasting();
+            self.reusable = Reusable::lasting();
         }
         Self { barrier: Deep::new(Some(barrier)), ..self }
     }
@@ -251,7 +175,7 @@ impl<'a> Plan<'a> {
     }
 
     fn layout_of(&self, input: &Plan<'_>) -> Result<Layout> {
-        if !input.cx.is(&self.cx) {
+        if !Arc::ptr_eq(&input.runtime, &self.runtime) {
             return Err(Error::usage("its inputs belong to different contexts").at(self.site()));
         }
         grow_stack(|| input.layout().cloned())
@@ -265,11 +189,11 @@ impl<'a> Plan<'a> {
         }
         let mut inputs = Ok(());
         self.with_inputs(&mut |plans| {
-            // What stores rows may find them stored by an earlier run, so it prepares its own input.
+            // A checkpoint may find its rows stored by an earlier run, so it prepares its input only if it must.
             if self.barrier.as_ref().is_some_and(|barrier| barrier.purpose() == Purpose::Store) {
                 return;
             }
-            // Deepest first: what the other inputs store would lie around while that one runs.
+            // Deepest first, or the blocks of the shallow inputs would take up room while the deep one runs.
             plans.sort_by_key(|plan| std::cmp::Reverse(plan.depth));
             inputs = plans.iter().try_for_each(|plan| grow_stack(|| plan.prepare(job).map(drop)));
         });
@@ -282,6 +206,7 @@ impl<'a> Plan<'a> {
         Ok(layout)
     }
 
+    /// Shows the parents, and then the inputs of the barrier.
     fn with_inputs(&self, visit: &mut dyn FnMut(&mut [&Plan<'_>])) {
         let mut all = |stored: &[Arc<Plan<'_>>]| {
             let parents = self.parents.iter().map(|plan| &**plan);

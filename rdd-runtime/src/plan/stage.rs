@@ -1,39 +1,44 @@
 //! Running the stage that ends in a plan: what it reads is made ready, on the processes that read it.
 
 use std::collections::{BTreeSet, HashSet};
-use std::ops::Range;
+use std::sync::OnceLock;
 
-use super::{Pin, Plan, grow_stack, slice};
-use crate::Result;
-use crate::cluster::{Team, Wants};
-use crate::error::Site;
-use crate::schedule::{Job, Outline, Parts, Task};
-use crate::store::codec::hash;
-
-/// Which partitions of its parents a partition reads.
-#[derive(Clone, Copy)]
-pub(crate) enum Reads {
-    /// The one with its own index.
-    Same,
-    /// An even slice of the parent's.
-    Slice,
-    /// One of them all, laid end to end, or the same of each if there are only as many.
-    InTurn,
-    /// One that some of its neighbours read too.
-    Shared,
-}
+use super::barrier::Opened;
+use super::{Pin, Plan};
+use crate::base::{Result, Site, grow_stack};
+use crate::codec::hash;
+use crate::schedule::{Job, PartitionsByRank, PerPartition, StageSpec, Task, Team};
 
 /// Who computes a stage's partitions on a cluster.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Computed {
+    /// Each partition by the process that owns it.
     ByOwner,
+    /// All partitions by every process.
     Everywhere,
 }
 
-/// What a source has that must be the same on every process, and what to say if it is not.
+type HashRows<'a> = Box<dyn Fn() -> Result<u64> + Send + Sync + 'a>;
+
+/// A hash of a source's rows, which must be the same on every process.
 pub(super) struct Content<'a> {
-    pub hash: Box<dyn Fn() -> Result<u64> + Send + Sync + 'a>,
-    pub differs: &'static str,
+    compute: HashRows<'a>,
+    known: OnceLock<u64>,
+    /// What to say of a process whose hash is another.
+    differs: &'static str,
+}
+
+impl<'a> Content<'a> {
+    pub fn new(compute: HashRows<'a>, differs: &'static str) -> Self {
+        Self { compute, known: OnceLock::new(), differs }
+    }
+
+    pub fn hash(&self) -> Result<u64> {
+        match self.known.get() {
+            Some(&hash) => Ok(hash),
+            None => (self.compute)().inspect(|&hash| _ = self.known.set(hash)),
+        }
+    }
 }
 
 impl Plan<'_> {
@@ -43,19 +48,19 @@ impl Plan<'_> {
         job: &Job,
         site: Site,
         work: &(dyn Fn(&Task, usize) -> Result<R> + Sync),
-    ) -> Result<Parts<R>> {
+    ) -> Result<PerPartition<R>> {
         job.stage(self.ready(job, site, Computed::ByOwner)?, work)
     }
 
     /// Does all that must come before the stage that ends in the operator at `site`.
-    pub(crate) fn ready(&self, job: &Job, site: Site, computed: Computed) -> Result<Outline> {
-        let mut outline = Outline::new(site, self.prepare(job)?.partitions);
-        if job.cx.0.observer.is_tracing() {
+    pub(crate) fn ready(&self, job: &Job, site: Site, computed: Computed) -> Result<StageSpec> {
+        let mut spec = StageSpec::new(site, self.prepare(job)?.partitions);
+        if job.runtime.observer.is_tracing() {
             self.each_in_stage(&mut HashSet::new(), &mut |plan| {
-                outline.steps.push(plan.label());
-                outline
-                    .inputs
-                    .extend(plan.barrier.iter().filter_map(|barrier| barrier.opened()).flat_map(|opened| opened.0));
+                spec.steps.push(plan.label());
+                if let Some(opened) = plan.opened_barrier() {
+                    spec.inputs.extend(opened.stages);
+                }
             });
         }
         if let Some(team) = job.team() {
@@ -63,13 +68,18 @@ impl Plan<'_> {
         }
         self.pin_stage(job, &mut HashSet::new())?;
         if let Some(team) = job.team() {
-            let size = team.cluster.size;
-            let wanted = |rank| {
-                (0..outline.partitions).filter(move |&p| computed == Computed::Everywhere || team.owner(p) == rank)
+            let computed_by = |rank| {
+                let is_computed =
+                    |&partition: &usize| computed == Computed::Everywhere || team.owner(partition) == rank;
+                (0..spec.partitions).filter(is_computed).collect()
             };
-            self.fetch(job, team, &(0..size).map(|rank| wanted(rank).collect()).collect(), &mut HashSet::new())?;
+            self.fetch(job, team, &(0..team.cluster.size).map(computed_by).collect(), &mut HashSet::new())?;
         }
-        Ok(outline)
+        Ok(spec)
+    }
+
+    pub(super) fn opened_barrier(&self) -> Option<Opened<'_>> {
+        self.barrier.as_ref()?.opened()
     }
 
     /// Visits the plans that stream into this one, and then this one.
@@ -84,7 +94,7 @@ impl Plan<'_> {
         std::ptr::from_ref(self).addr()
     }
 
-    /// Stands for the operators of this plan alone, and for how its rows are divided.
+    /// A hash of the operators of this plan alone, and of how its rows are divided.
     pub(super) fn outline(&self) -> Result<u64> {
         Ok(hash((&self.sites, self.layout()?.partitions, self.shuffled_by.get())))
     }
@@ -98,47 +108,49 @@ impl Plan<'_> {
         });
         let mut hashes = vec![hash((site, outlines))];
         for content in &contents {
-            hashes.push((content.hash)()?);
+            hashes.push(content.hash()?);
         }
         let another_plan = "it has another plan; get what may differ between processes from `cx.once`";
         team.check_same(hashes, |index| index.checked_sub(1).map_or(another_plan, |index| contents[index].differs))
     }
 
-    /// Brings what the wanted partitions read to the processes that want them.
-    fn fetch(&self, job: &Job, team: &Team, wants: &Wants, seen: &mut HashSet<(usize, Wants)>) -> Result<()> {
+    /// `wants` has the partitions of this plan that each process will compute. Brings each process the stored
+    /// blocks that those partitions read.
+    fn fetch(
+        &self,
+        job: &Job,
+        team: &Team,
+        wants: &PartitionsByRank,
+        seen: &mut HashSet<(usize, PartitionsByRank)>,
+    ) -> Result<()> {
         if !seen.insert((self.address(), wants.clone())) {
             return Ok(());
         }
         if let Some(Pin::Cache(store)) = &*self.pin {
-            let generation = self.kept.cache.pinned(job.id);
+            let generation = self.reusable.cache.pinned(job.id);
             if !generation.is_whole() {
                 let mut by_owner = vec![BTreeSet::new(); wants.len()];
-                wants.iter().flatten().for_each(|&partition| _ = by_owner[team.owner(partition)].insert(partition));
+                for &partition in wants.iter().flatten() {
+                    by_owner[team.owner(partition)].insert(partition);
+                }
                 grow_stack(|| self.parents[0].fetch(job, team, &by_owner, seen))?;
             }
             return generation.fetch(job, team, self.site(), wants, &**store);
         }
-        let spreads = self.barrier.iter().filter_map(|barrier| barrier.opened()).flat_map(|opened| opened.1);
-        spreads.into_iter().try_for_each(|spread| spread.fetch(team, wants).map_err(|error| error.at(self.site())))?;
+        for output in self.opened_barrier().into_iter().flat_map(|opened| opened.outputs) {
+            output.fetch(team, wants).map_err(|error| error.at(self.site()))?;
+        }
 
-        let (own, mut before) = (self.layout()?.partitions, 0);
-        for parent in self.parents.iter() {
-            let theirs = parent.layout()?.partitions;
-            let read = |&partition: &usize| -> Range<usize> {
-                let one = |index: usize| index..(index + 1).min(theirs);
-                match self.reads {
-                    Reads::Slice => {
-                        let Range { start, end } = slice(theirs as u64, partition, own);
-                        start as usize..end as usize
-                    }
-                    Reads::InTurn if own != theirs => partition.checked_sub(before).map_or(0..0, one),
-                    Reads::Shared => one(partition / (own / theirs)),
-                    Reads::Same | Reads::InTurn => one(partition),
+        let mut wants_of_parents = vec![vec![BTreeSet::new(); wants.len()]; self.parents.len()];
+        for (rank, partitions) in wants.iter().enumerate() {
+            for &partition in partitions {
+                for read in self.parents_of(partition)? {
+                    wants_of_parents[read.parent][rank].insert(read.partition);
                 }
-            };
-            let wants = wants.iter().map(|partitions| partitions.iter().flat_map(read).collect()).collect();
-            grow_stack(|| parent.fetch(job, team, &wants, seen))?;
-            before += theirs;
+            }
+        }
+        for (parent, wants) in self.parents.iter().zip(&wants_of_parents) {
+            grow_stack(|| parent.fetch(job, team, wants, seen))?;
         }
         Ok(())
     }

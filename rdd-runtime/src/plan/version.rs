@@ -5,31 +5,78 @@
 //! only if the listing is the same.
 
 use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+use super::Plan;
+use serde::{Deserialize, Serialize};
+
 use super::cache::{Generation, StorePartition};
-use super::{Plan, grow_stack};
-use crate::Result;
+use crate::base::{Error, ErrorKind, Result, grow_stack, lock};
+use crate::codec::hash;
 use crate::schedule::{ActionId, Job, PerAction};
-use crate::store::codec::hash;
-use crate::store::lock;
 
 /// What a plan must settle for each action, before its partitions can be computed.
 pub(crate) enum Pin<'a> {
     /// Lists a source's files, and returns their version.
-    Files(Box<dyn Fn(&Job) -> Result<u64> + Send + Sync + 'a>),
+    Files(Box<dyn Fn(&Job) -> Result<FilesVersion> + Send + Sync + 'a>),
     /// Makes a [`Summary`] of the parent, given the parent's version.
-    Summary(Box<dyn Fn(&Job, u64) -> Result<()> + Send + Sync + 'a>),
-    /// May refuse the parent's version.
+    Summary(Box<dyn Fn(&Job, Version) -> Result<()> + Send + Sync + 'a>),
+    /// May refuse the version of the parent's inputs.
     Check(Box<dyn Fn(u64) -> Result<()> + Send + Sync + 'a>),
     /// Picks the generation of the plan's cache.
     Cache(Arc<StorePartition<'a>>),
 }
 
+/// What tells one computation of a plan's rows from another.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Version {
+    /// Changes whenever the files under the plan do.
+    ///
+    /// If the job keeps a history, this must tell the plan from any other of any run. So then it also stands
+    /// for the operators, the rows in memory, and all that lies behind barriers.
+    inputs: u64,
+    /// Changes whenever a cache under the plan is cleared, since it may get other rows from the same inputs.
+    caches: u64,
+}
+
+impl Version {
+    fn and(self, other: Self) -> Self {
+        Self { inputs: hash((self.inputs, other.inputs)), caches: hash((self.caches, other.caches)) }
+    }
+}
+
+/// What tells one listing of a source's files from another.
+#[derive(Clone, Default)]
+pub(crate) struct FilesVersion {
+    /// A hash of the files' names, sizes and times.
+    pub portable: u64,
+    /// A hash of their inodes. Hosts may give one shared file different inodes.
+    pub inodes: u64,
+    /// An input that is a pipe or the like, and so is not the same for any two readers.
+    pub stream: Option<PathBuf>,
+}
+
+impl FilesVersion {
+    /// The version as one number, which is the same on all processes.
+    fn for_job(&self, job: &Job) -> Result<u64> {
+        let Some(team) = job.team() else { return Ok(hash((self.portable, self.inodes))) };
+        if let Some(path) = &self.stream {
+            let problem = "on a cluster, inputs must be files that all processes share";
+            return Err(Error::new(ErrorKind::Input, format!("cannot read {}: {problem}", path.display())));
+        }
+        team.check_same(vec![self.portable], |_| {
+            "it lists other input files, or other sizes or times; inputs must be on storage that all processes \
+             share, and must not change meanwhile"
+        })?;
+        Ok(self.portable)
+    }
+}
+
 /// What each partition must know of the others, such as the index of its first row. It takes a pass over
 /// the input, so later actions use it again, unless the input's files have changed.
 pub(crate) struct Summary<S> {
-    latest: Mutex<Option<(u64, Arc<S>)>>,
+    latest: Mutex<Option<(Version, Arc<S>)>>,
     pinned: PerAction<Arc<S>>,
 }
 
@@ -45,7 +92,7 @@ impl<S: Send + Sync + 'static> Summary<S> {
         self.pinned.get(action).expect("a stage pins its summaries before it runs")
     }
 
-    fn pin(&self, job: &Job, version: u64, make: &dyn Fn(&Job) -> Result<S>) -> Result<()> {
+    fn pin(&self, job: &Job, version: Version, make: &dyn Fn(&Job) -> Result<S>) -> Result<()> {
         if self.pinned.get(job.id).is_some() {
             return Ok(());
         }
@@ -64,7 +111,7 @@ impl<S: Send + Sync + 'static> Summary<S> {
 }
 
 /// The versions of the plans that one walk has visited, by address.
-type Versions = HashMap<usize, u64>;
+type Versions = HashMap<usize, Version>;
 
 impl Plan<'_> {
     /// Pins all that streams into this plan. Nothing above a whole cache is needed, so its files may be gone.
@@ -77,19 +124,15 @@ impl Plan<'_> {
         }
         self.parents.iter().try_for_each(|parent| grow_stack(|| parent.pin_stage(job, seen)))?;
         let pinned = match &*self.pin {
-            Some(Pin::Files(list)) => list(job).map(drop),
+            Some(Pin::Files(list)) => list(job).and_then(|files| files.for_job(job)).map(drop),
             Some(Pin::Summary(make)) => self.parents[0].version(job).and_then(|version| make(job, version)),
-            Some(Pin::Check(check)) => self.parents[0].version(job).and_then(check),
+            Some(Pin::Check(check)) => self.parents[0].version(job).and_then(|version| check(version.inputs)),
             Some(Pin::Cache(_)) | None => Ok(()),
         };
         pinned.map_err(|error| error.at(self.site()))
     }
 
-    /// A number that changes whenever the files under this plan do.
-    ///
-    /// If the job keeps a history, the number must tell this plan from any other of any run. So then it
-    /// also stands for the operators, the rows in memory, and all that lies behind barriers.
-    pub(crate) fn version(&self, job: &Job) -> Result<u64> {
+    pub(super) fn version(&self, job: &Job) -> Result<Version> {
         self.version_among(job, &mut Versions::new())
     }
 
@@ -101,28 +144,35 @@ impl Plan<'_> {
         Ok(())
     }
 
-    fn version_among(&self, job: &Job, known: &mut Versions) -> Result<u64> {
+    fn version_among(&self, job: &Job, known: &mut Versions) -> Result<Version> {
         if !self.has_pins && job.history().is_none() {
-            return Ok(0);
+            return Ok(Version::default());
         }
         if let Some(&version) = known.get(&self.address()) {
             return Ok(version);
         }
         let mut version = match &*self.pin {
-            Some(Pin::Files(list)) => list(job).map_err(|error| error.at(self.site()))?,
-            Some(Pin::Cache(_)) => self.generation(job, known)?.version,
+            Some(Pin::Files(list)) => {
+                let files = list(job).and_then(|files| files.for_job(job));
+                Version { inputs: files.map_err(|error| error.at(self.site()))?, caches: 0 }
+            }
+            Some(Pin::Cache(_)) => {
+                let generation = self.generation(job, known)?;
+                generation.input_version.and(Version { inputs: 0, caches: generation.number })
+            }
             Some(Pin::Summary(_) | Pin::Check(_)) | None => versions_of(&self.parents, job, known)?,
         };
         if job.history().is_some() {
             // A source behind a barrier knows its rows only once it has read them.
-            let content = self.content.as_ref().map(|content| self.prepare(job).and_then(|_| (content.hash)()));
-            version = hash((version, self.outline()?, content.transpose()?, self.version_behind_barrier(job, known)?));
+            let content = self.content.as_ref().map(|content| self.prepare(job).and_then(|_| content.hash()));
+            let own = Version { inputs: hash((self.outline()?, content.transpose()?)), caches: 0 };
+            version = version.and(own).and(self.version_behind_barrier(job, known)?);
         }
         known.insert(self.address(), version);
         Ok(version)
     }
 
-    fn version_behind_barrier(&self, job: &Job, known: &mut Versions) -> Result<u64> {
+    fn version_behind_barrier(&self, job: &Job, known: &mut Versions) -> Result<Version> {
         let mut version = Ok(*lock(&self.barrier_version));
         if let Some(barrier) = self.barrier.as_ref().filter(|barrier| barrier.opened().is_none()) {
             barrier.with_inputs(&mut |inputs| version = versions_of(inputs, job, known));
@@ -131,10 +181,14 @@ impl Plan<'_> {
     }
 
     fn generation(&self, job: &Job, known: &mut Versions) -> Result<Arc<Generation>> {
-        self.kept.cache.pin(job, self.layout()?.partitions, &mut || versions_of(&self.parents, job, known))
+        self.reusable.cache.pin(job, self.layout()?.partitions, &mut || versions_of(&self.parents, job, known))
     }
 }
 
-fn versions_of(plans: &[Arc<Plan<'_>>], job: &Job, known: &mut Versions) -> Result<u64> {
-    plans.iter().try_fold(0, |all, plan| Ok(hash((all, grow_stack(|| plan.version_among(job, known))?))))
+fn versions_of(plans: &[Arc<Plan<'_>>], job: &Job, known: &mut Versions) -> Result<Version> {
+    let mut all = Version::default();
+    for plan in plans {
+        all = all.and(grow_stack(|| plan.version_among(job, known))?);
+    }
+    Ok(all)
 }

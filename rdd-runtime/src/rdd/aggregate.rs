@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use crate::Data;
+use crate::base::Data;
 use crate::shuffle::Aggregator;
 
 /// Merges values with a closure.
@@ -133,9 +133,9 @@ impl<V: Data> Aggregator<V> for First {
 }
 
 /// Counts values.
-pub struct Tally;
+pub struct CountValues;
 
-impl Aggregator<()> for Tally {
+impl Aggregator<()> for CountValues {
     type Acc = u64;
 
     #[inline(always)]

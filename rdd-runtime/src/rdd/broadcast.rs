@@ -4,17 +4,17 @@ use std::iter::repeat_n;
 
 use foldhash::HashMap;
 
+use bytesize::ByteSize;
+
+use super::Rdd;
 use super::sort::pair;
 use super::stored::each_decoded;
-use crate::cluster::Spread;
-use crate::data::Owned;
-use crate::error::Site;
+use crate::base::{Data, Error, Key, Owned, Result, Site};
+use crate::codec::heap_bytes;
 use crate::fusion::Batcher;
-use crate::observe::Bytes;
 use crate::plan::{Barrier, Plan};
-use crate::store::codec::heap_bytes;
+use crate::schedule::StageOutput;
 use crate::store::{Reservation, RowWriter, Store, Window, prefetch};
-use crate::{Data, Error, Key, Rdd, Result};
 
 impl<'a, K: Key + Clone + Sync, V: Clone + 'a> Rdd<'a, (K, V)> {
     /// [`join`](Self::join) without a shuffle: these rows keep their order and their partitioner.
@@ -73,9 +73,9 @@ impl<'a, K: Key + Clone + Sync, V: Clone + 'a> Rdd<'a, (K, V)> {
                 })?;
                 writer.finish().inspect(|blocks| task.count_rows(blocks.rows))
             })?;
-            load::<K, W>(&Spread::everywhere(job, stored)?, &job.cx.0.store)
+            load::<K, W>(&StageOutput::everywhere(job, stored)?, &job.runtime.store)
         });
-        let plan = Plan::new(self.context(), &[site], &[&self.plan], |inputs| Ok(inputs[0].clone())).behind(&table);
+        let plan = Plan::new(self.runtime(), &[site], &[&self.plan], |inputs| Ok(inputs[0].clone())).behind(&table);
         let left = self.clone();
         Rdd::new(plan, move |task, partition, out| {
             let (table, _) = table.get();
@@ -101,7 +101,7 @@ fn pair_with<K: Clone, V: Clone, W>(
     repeat_n(row, matches.len()).zip(matches).try_for_each(|((key, value), other)| out.add((key, (value, other))))
 }
 
-fn load<K: Key, W: Data>(stored: &Spread, store: &Store) -> Result<(HashMap<K, Vec<W>>, Reservation)> {
+fn load<K: Key, W: Data>(stored: &StageOutput, store: &Store) -> Result<(HashMap<K, Vec<W>>, Reservation)> {
     let (mut table, mut memory) = (HashMap::<K, Vec<W>>::default(), store.budget.broadcast.reserve());
     let mut add = |(key, value): (K, W), _| {
         let mut size = 2 * size_of::<W>() + heap_bytes(&value);
@@ -113,7 +113,7 @@ fn load<K: Key, W: Data>(stored: &Spread, store: &Store) -> Result<(HashMap<K, V
         if memory.grow(size) {
             return Ok(());
         }
-        let limit = Bytes(store.shares.broadcast as u64);
+        let limit = ByteSize(store.shares.broadcast as u64);
         let message = format!("the small sides of broadcast joins need over {limit}; use `join`, or raise RDD_MEMORY");
         Err(Error::usage(message))
     };

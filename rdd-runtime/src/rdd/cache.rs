@@ -2,13 +2,11 @@
 
 use std::sync::Arc;
 
+use super::Rdd;
 use super::stored::{read_partition, read_rows};
-use crate::cluster::{RowsHash, Spread};
-use crate::error::Site;
+use crate::base::{Data, Result, Site};
 use crate::plan::{Barrier, Pin, Plan, Purpose, StorePartition};
-use crate::schedule::{Job, Parts};
-use crate::store::{Blocks, Window};
-use crate::{Data, Rdd, Result};
+use crate::schedule::{Job, StageOutput};
 
 impl<'a, T: 'a> Rdd<'a, T> {
     /// The same rows, which the returned RDD keeps once an action has computed them.
@@ -40,9 +38,9 @@ impl<'a, T: 'a> Rdd<'a, T> {
         let store: Arc<StorePartition<'a>> = Arc::new(move |task, partition| parent.store_partition(task, partition));
         let plan = self.plan.then(&[Site::caller("cache")], |parent| Ok(parent.clone()));
         let plan = plan.pinning(Pin::Cache(store.clone()));
-        let kept = plan.kept.clone();
+        let reusable = plan.reusable.clone();
         let cached = Self::new(plan, move |task, partition, out| {
-            let generation = kept.cache.pinned(task.action);
+            let generation = reusable.cache.pinned(task.action);
             read_rows(generation.get(task, partition, &*store)?.bucket(0), |row, size| out.add_sized(row, size))
         });
         Self { counts: self.counts.clone(), ..cached }
@@ -62,7 +60,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
     /// # Ok::<(), rdd_runtime::Error>(())
     /// ```
     pub fn unpersist(&self) {
-        self.plan.kept.clear();
+        self.plan.reusable.clear();
     }
 
     /// Computes and stores the rows now. The result has no lineage, so it borrows nothing.
@@ -85,14 +83,14 @@ impl<'a, T: 'a> Rdd<'a, T> {
         T: Data,
     {
         let site = Site::caller("materialize");
-        Job::run(self.context(), site, |job| {
+        Job::run(self.runtime(), site, |job| {
             let parts = self.store(job, site)?;
-            let content = record_rows(job, &parts)?;
-            let stored = Arc::new(Spread::of_partitions(job, parts)?);
+            let content = job.record_stored(&parts)?;
+            let stored = Arc::new(StageOutput::of_partitions(job, parts)?);
             let (layout, blocks, counted) = (self.plan.layout()?.clone(), stored.clone(), stored.clone());
-            // Only a barrier can bring partitions to other processes.
+            // A stage fetches stored partitions from its plans' barriers, so the blocks go behind one.
             let barrier = Barrier::partitioned(Purpose::Store, Vec::new(), move |_, _| Ok(blocks.clone()));
-            let plan = Plan::new(self.context(), &[site], &[], move |_| Ok(layout.clone())).behind(&barrier);
+            let plan = Plan::new(self.runtime(), &[site], &[], move |_| Ok(layout.clone())).behind(&barrier);
             let plan = plan.of_content("`materialize` has stored other rows there", move || Ok(content));
             plan.prepare(job)?;
             let rdd = Rdd::new(plan, move |_, partition, out| {
@@ -101,16 +99,4 @@ impl<'a, T: 'a> Rdd<'a, T> {
             Ok(rdd.with_counts(move |partition| counted.writers[partition].rows))
         })
     }
-}
-
-/// Stands for stored rows and for when they were stored, if the job keeps a history.
-fn record_rows(job: &Job, parts: &Parts<Blocks>) -> Result<u64> {
-    let Some(history) = job.history() else { return Ok(0) };
-    let hash_of = |blocks: &Blocks| {
-        let mut rows = RowsHash::default();
-        blocks.bucket(0).read(&mut Window::default(), &mut |encoded| rows.add_encoded(encoded)).map(|()| rows.finish())
-    };
-    let hashes = job.gather(parts.iter().map(|part| part.as_ref().map(hash_of).transpose()).collect::<Result<_>>()?)?;
-    job.record(&hashes)?;
-    job.once(|| Ok(crate::store::codec::hash((history.so_far(), hashes))))
 }

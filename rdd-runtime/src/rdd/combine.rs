@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::Rdd;
 use super::aggregate::{Combine, Create, First, Fold, Largest, Ranked, Reduce, Zero};
 use super::keyed::{Choice, DEFAULT, shuffle};
+use crate::base::{Data, Key, Result};
 use crate::fusion::shape::{Compares, Own, Owns, Shape, Shaped};
 use crate::fusion::{Loop, Push, Sink};
 use crate::plan::Partitioning;
-use crate::shuffle::{Aggregator, Combiner, Routing, merge};
-use crate::{Data, Key, Partitioner, Rdd, Result};
+use crate::shuffle::{Aggregator, Combiner, Partitioner, Routing, merge};
 
 impl<'a, K: Key, V: Serialize + 'a> Rdd<'a, (K, V)> {
     /// Merges the values of each key with `f`, which must be associative. It gets them in input order.

@@ -5,18 +5,29 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use crate::error::Site;
+use super::Rdd;
+use crate::base::{Result, Site};
+use crate::context::RddContext;
 use crate::fusion::shape::Own;
 use crate::fusion::{Feed, Out, Sink, Source, Steps};
 use crate::io::{
-    Csv, Format, Inputs, JsonLines, Lines, Options, Records, Strict, Tabular, Textual, WholeBinary, WholeText,
+    Csv, Format, Inputs, JsonLines, Lines, Options, Paths, Records, Strict, Tabular, Textual, WholeBinary, WholeText,
     WithOrigin,
 };
 use crate::plan::{Layout, Partitioning, Pin, Plan};
-use crate::{Paths, Rdd, RddContext, Result};
 
 /// The lines of text files. See [`RddContext::text_file`].
 pub type TextFile = FileSource<Lines>;
+
+/// What [`RddContext::csv_file`] returns.
+pub type CsvFile<T> = FileSource<Strict<Csv<T>>>;
+
+/// What [`RddContext::json_lines`] returns.
+pub type JsonLinesFile<T> = FileSource<Strict<JsonLines<T>>>;
+
+/// What [`RddContext::parquet_file`] returns.
+#[cfg(feature = "parquet")]
+pub type ParquetFile<T> = FileSource<Strict<crate::io::Parquet<T>>>;
 
 impl RddContext {
     /// The lines of files, in order, without their ends: LF, CRLF or CR.
@@ -61,7 +72,7 @@ impl RddContext {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     #[track_caller]
-    pub fn csv_file<T: DeserializeOwned + 'static>(&self, paths: impl Into<Paths>) -> FileSource<Strict<Csv<T>>> {
+    pub fn csv_file<T: DeserializeOwned + 'static>(&self, paths: impl Into<Paths>) -> CsvFile<T> {
         self.files("csv_file", paths.into(), Strict(Csv::default()))
     }
 
@@ -78,10 +89,7 @@ impl RddContext {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     #[track_caller]
-    pub fn json_lines<T: DeserializeOwned + 'static>(
-        &self,
-        paths: impl Into<Paths>,
-    ) -> FileSource<Strict<JsonLines<T>>> {
+    pub fn json_lines<T: DeserializeOwned + 'static>(&self, paths: impl Into<Paths>) -> JsonLinesFile<T> {
         self.files("json_lines", paths.into(), Strict(JsonLines::default()))
     }
 
@@ -105,10 +113,7 @@ impl RddContext {
     /// ```
     #[cfg(feature = "parquet")]
     #[track_caller]
-    pub fn parquet_file<T: DeserializeOwned + 'static>(
-        &self,
-        paths: impl Into<Paths>,
-    ) -> FileSource<Strict<crate::io::Parquet<T>>> {
+    pub fn parquet_file<T: DeserializeOwned + 'static>(&self, paths: impl Into<Paths>) -> ParquetFile<T> {
         self.files("parquet_file", paths.into(), Strict(Default::default()))
     }
 
@@ -226,7 +231,7 @@ impl<F: Format> FileSource<F> {
 
     fn new(cx: &RddContext, files: Files<F>) -> Self {
         let (checked, inputs, site) = (files.clone(), files.inputs.clone(), files.site);
-        let plan = Plan::new(cx, &[site], &[], move |_| {
+        let plan = Plan::new(&cx.runtime, &[site], &[], move |_| {
             checked.options.check()?;
             checked.inputs.check()?;
             Layout::new(checked.partitions)

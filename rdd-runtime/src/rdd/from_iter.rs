@@ -2,13 +2,13 @@
 
 use std::sync::{Arc, Mutex};
 
-use crate::cluster::RowsHash;
-use crate::error::Site;
-use crate::plan::{Barrier, Layout, Plan, slice};
-use crate::schedule::{Outline, Task};
-use crate::store::codec::{Decoder, SpotCheck, encode};
-use crate::store::{Anchor, Run, Window, lock};
-use crate::{Data, Error, Rdd, RddContext, Result};
+use super::Rdd;
+use crate::base::{Data, Error, Result, Site, lock, slice};
+use crate::codec::{Decoder, RowsHash, SpotCheck, encode};
+use crate::context::RddContext;
+use crate::plan::{Barrier, Layout, Plan};
+use crate::schedule::{StageSpec, Task};
+use crate::store::{Anchor, Run, Window};
 
 impl RddContext {
     /// An RDD of what `rows` yields, in order: a database cursor, say, or a channel.
@@ -57,12 +57,12 @@ impl RddContext {
             whole: None,
         });
         let log = Barrier::shared(Vec::new(), move |job, _| {
-            job.task_here(&Outline::new(site, 1), |task| lock(&reading).finish(task, job.team().is_some()))
+            job.task_here(&StageSpec::new(site, 1), |task| lock(&reading).finish(task, job.content_hash()))
         });
         let (differs, hashed) =
             ("`from_iter` has other rows there; every process reads its own iterator, and all must agree", log.clone());
-        let plan = Plan::new(self, &[site], &[], move |_| Layout::new(partitions)).behind(&log);
-        let plan = plan.of_content(differs, move || Ok(hashed.get().hash.finish()));
+        let plan = Plan::new(&self.runtime, &[site], &[], move |_| Layout::new(partitions)).behind(&log);
+        let plan = plan.of_content(differs, move || Ok(hashed.get().hash.as_ref().map_or(0, RowsHash::finish)));
         let counted = log.clone();
         let rdd = Rdd::new(plan, move |_, partition, out| {
             let Log { runs, rows, .. } = &**log.get();
@@ -89,7 +89,7 @@ struct Log {
     rows: u64,
     anchors: Vec<Arc<Anchor>>,
     /// Of no rows, unless this is a cluster.
-    hash: RowsHash,
+    hash: Option<RowsHash>,
 }
 
 /// Outlives an action that is cancelled or finds the disk full, so that the next one loses no row.
@@ -103,10 +103,11 @@ struct Reading<I> {
 }
 
 impl<I: Iterator<Item: Data>> Reading<I> {
-    fn finish(&mut self, task: &Task, is_compared: bool) -> Result<Arc<Log>> {
+    fn finish(&mut self, task: &Task, empty_hash: Option<RowsHash>) -> Result<Arc<Log>> {
         if let Some(whole) = &self.whole {
             return Ok(whole.clone());
         }
+        self.log.hash = self.log.hash.take().or(empty_hash);
         let run_size = task.scratch.shares().slab / 8 * 7;
         loop {
             task.poll()?;
@@ -119,8 +120,8 @@ impl<I: Iterator<Item: Data>> Reading<I> {
                         encode(&row, &mut self.chunk)?;
                         self.check.row::<I::Item>(&self.chunk, start)?;
                         self.log.rows += 1;
-                        if is_compared {
-                            self.log.hash.add_encoded(&self.chunk[start..])?;
+                        if let Some(hash) = &mut self.log.hash {
+                            hash.add_encoded(&self.chunk[start..])?;
                         }
                     }
                     None => ended = true,

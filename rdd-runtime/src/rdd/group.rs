@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
+use super::Rdd;
 use super::keyed::{Choice, DEFAULT, Scattered, shuffle};
-use crate::error::Site;
+use crate::base::{Data, Key, Result, Site};
 use crate::fusion::shape::Own;
-use crate::plan::{Partitioning, Plan};
+use crate::plan::{Partitioning, Placement, Plan, ShuffleOutput};
 use crate::schedule::{Job, Task};
-use crate::shuffle::{Exchange, Placement, cogroup, sort_group};
-use crate::store::RawGroup;
-use crate::{Data, Group, Key, Partitioner, Rdd, Result};
+use crate::shuffle::{Partitioner, cogroup, sort_group};
+use crate::store::{Group, RawGroup};
 
 type Cogrouped<'a, K, V, W> = Rdd<'a, (K, (Group<V>, Group<W>))>;
 type Cogrouped3<'a, K, V, W, X> = Rdd<'a, (K, (Group<V>, Group<W>, Group<X>))>;
@@ -263,10 +263,10 @@ impl<'a, K, V> Scattered<'a, K, V> {
 /// One input of a grouping or a join, apart from the type of its values.
 pub(super) struct Input<'a> {
     plan: Arc<Plan<'a>>,
-    exchange: Box<Store<'a>>,
+    exchange: Box<WriteShuffle<'a>>,
 }
 
-type Store<'a> = dyn Fn(&Job, &Placement) -> Result<Arc<Exchange>> + Send + Sync + 'a;
+type WriteShuffle<'a> = dyn Fn(&Job, &Placement) -> Result<Arc<ShuffleOutput>> + Send + Sync + 'a;
 
 impl<'a, K: Key, V: Data> From<Scattered<'a, K, V>> for Input<'a> {
     fn from(pairs: Scattered<'a, K, V>) -> Self {
@@ -280,7 +280,7 @@ pub(super) fn exchanged<'a, T: 'a, const N: usize>(
     choice: Choice,
     inputs: [Input<'a>; N],
     partitioning: Partitioning,
-    read: impl Fn(&Task, [&Exchange; N], usize, &mut crate::fusion::Batcher<'_, T>) -> Result<()> + Send + Sync + 'a,
+    read: impl Fn(&Task, [&ShuffleOutput; N], usize, &mut crate::fusion::Batcher<'_, T>) -> Result<()> + Send + Sync + 'a,
 ) -> Rdd<'a, T> {
     let plans = inputs.iter().map(|input| input.plan.clone()).collect();
     let (plan, stored) = shuffle(site, plans, choice, partitioning, move |job, placement| {

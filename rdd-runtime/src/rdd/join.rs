@@ -1,10 +1,11 @@
 //! The four joins that shuffle.
 
+use super::Rdd;
 use super::group::exchanged;
 use super::keyed::{Choice, DEFAULT, Scattered};
+use crate::base::{Data, Key};
 use crate::plan::Partitioning;
-use crate::shuffle::{Side, join};
-use crate::{Data, Key, Partitioner, Rdd};
+use crate::shuffle::{Partitioner, Side, join};
 
 type Joined<'a, K, V, W> = Rdd<'a, (K, (V, W))>;
 

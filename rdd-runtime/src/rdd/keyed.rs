@@ -5,13 +5,19 @@ use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
 
-use crate::error::Site;
+use super::Rdd;
+use crate::base::{Data, Key, Result, Site};
 use crate::fusion::shape::{Compares, Own, Shape, Shaped};
 use crate::fusion::{Loop, Push, Sink, Steps};
-use crate::plan::{Barrier, Layout, Partitioned, Partitioning, Plan, Purpose};
+use crate::plan::{Barrier, Layout, Partitioned, Partitioning, Placement, Plan, Purpose, ShuffleOutput};
 use crate::schedule::Job;
-use crate::shuffle::{Exchange, Placement, Routing, Scatter};
-use crate::{Data, Key, Partitioner, Rdd, Result};
+use crate::shuffle::{Partitioner, Routing, Scatter};
+
+/// As in Spark, an input's partitioner is not reused if another input has this many times its partitions.
+const MOST_NARROWING: usize = 10;
+/// The size of the sample that `range_partitioner` takes its bounds from.
+const KEYS_PER_BOUND: usize = 200;
+const MOST_KEYS_FOR_BOUNDS: usize = 1 << 18;
 
 /// No partitioner is named.
 pub(super) const DEFAULT: Option<usize> = None;
@@ -45,7 +51,7 @@ impl Choice {
         let widest = inputs.iter().map(|input| input.partitions).max().unwrap_or(1);
         let placements = inputs.iter().rev().filter_map(|input| input.placement.as_ref());
         let reused = placements.max_by_key(|placement| placement.partitions());
-        let reused = reused.filter(|placement| widest < 10 * placement.partitions());
+        let reused = reused.filter(|placement| widest < MOST_NARROWING * placement.partitions());
         reused.cloned().unwrap_or(Placement::Fast(widest.max(fewest)))
     }
 }
@@ -58,14 +64,14 @@ pub(super) fn shuffle<'a, B: Partitioned + Send + Sync + 'a>(
     partitioning: Partitioning,
     store: impl Fn(&Job, &Placement) -> Result<B> + Send + Sync + 'a,
 ) -> (Plan<'a>, Arc<Barrier<'a, B>>) {
-    let cx = inputs[0].cx.clone();
-    let fewest = cx.partitions();
+    let runtime = inputs[0].runtime.clone();
+    let fewest = runtime.partitions;
     let chosen = Arc::new(OnceLock::new());
     let (placement, shown) = (chosen.clone(), chosen.clone());
     let barrier = Barrier::partitioned(Purpose::Shuffle, inputs, move |job, _| {
         store(job, placement.get().expect("the rule has run"))
     });
-    let plan = Plan::new(&cx, &[site], &[], move |inputs| {
+    let plan = Plan::new(&runtime, &[site], &[], move |inputs| {
         Ok(Layout::placed(chosen.get_or_init(|| choice.among(inputs, fewest)).clone())?.after(partitioning))
     });
     (plan.behind(&barrier).shuffled_by(shown), barrier)
@@ -106,7 +112,7 @@ impl<'a, K: Key, V: 'a> Rdd<'a, (K, V)> {
     {
         let site = Site::caller("range_partitioner");
         Layout::new(partitions).map_err(|error| error.at(site))?;
-        let mut keys = self.keys().take_sample((200 * partitions).min(1 << 18), 0)?;
+        let mut keys = self.keys().take_sample((KEYS_PER_BOUND * partitions).min(MOST_KEYS_FOR_BOUNDS), 0)?;
         keys.sort();
         let bound = |index: usize| keys.get((index * keys.len() / partitions).saturating_sub(1)).cloned();
         Ok(Partitioner::range((1..partitions).filter_map(bound)))
@@ -130,8 +136,8 @@ pub(super) type Scattered<'a, K, V> = Loop<'a, (K, V), Scatter<K>>;
 
 impl<K: Key, V: Data> Scattered<'_, K, V> {
     /// The pairs by `placement`. The input keeps them, so it is written once for all who ask.
-    pub(super) fn exchange(&self, job: &Job, placement: &Placement) -> Result<Arc<Exchange>> {
-        self.plan.kept.exchange(job, placement, &|| {
+    pub(super) fn exchange(&self, job: &Job, placement: &Placement) -> Result<Arc<ShuffleOutput>> {
+        self.plan.reusable.shuffled(job, placement, &|| {
             let routing = Routing::new(job, self.plan.layout()?.placement.as_ref(), placement);
             let writers = self.stage(job, |task, _| Ok(routing.scatter(task)), Scatter::finish)?;
             routing.finish(job, writers)

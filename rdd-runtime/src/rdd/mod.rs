@@ -1,7 +1,7 @@
 //! The public operators, a file per family.
 //!
 //! A shuffle or action that can end a fused loop appears twice in its file: as the documented method
-//! on [`Rdd`], which only makes a [`Loop`], and as the method on `Loop` that does the work.
+//! on [`Rdd`], which only makes a [`Loop`](crate::fusion::Loop), and as the method on `Loop` that does the work.
 
 mod actions;
 mod aggregate;
@@ -11,6 +11,7 @@ mod checkpoint;
 mod combine;
 mod files;
 mod from_iter;
+mod fused;
 mod group;
 mod join;
 mod keyed;
@@ -30,15 +31,16 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use actions::{Number, Stats};
-pub use files::{FileSource, TextFile};
+#[cfg(feature = "parquet")]
+pub use files::ParquetFile;
+pub use files::{CsvFile, FileSource, JsonLinesFile, TextFile};
 
-use crate::error::Site;
-use crate::fusion::shape::Own;
-use crate::fusion::{Batcher, Feed, Loop, Out, Push, Sink, Source, Steps};
+use crate::base::{Deep, ErrorKind, Result, Site};
+use crate::context::RddContext;
+use crate::fusion::Batcher;
 use crate::observe::Ledger;
-use crate::plan::{Deep, Partitioning, Plan};
-use crate::schedule::{Downstream, Scope, Task};
-use crate::{ErrorKind, RddContext, Result};
+use crate::plan::Plan;
+use crate::schedule::{Downstream, Runtime, Scope, Task};
 
 /// A lazy collection of `T`s in partitions. `'a` is how long its closures may borrow.
 ///
@@ -60,6 +62,7 @@ pub struct Rdd<'a, T> {
 type Compute<'a, T> = dyn Fn(&Task, usize, &mut Batcher<'_, T>) -> Result<()> + Send + Sync + 'a;
 
 struct Node<'a, T> {
+    cx: RddContext,
     compute: Deep<Box<Compute<'a, T>>>,
     ledger: Arc<Ledger>,
 }
@@ -76,7 +79,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
     /// # Ok::<(), rdd_runtime::Error>(())
     /// ```
     pub fn context(&self) -> &RddContext {
-        &self.plan.cx
+        &self.node.cx
     }
 
     /// The number of partitions. This checks arguments and that input files exist, but runs nothing.
@@ -137,6 +140,10 @@ impl<'a, T: 'a> Rdd<'a, T> {
         Self { plan: self.plan.named(Site::caller("name"), name.into()).into(), ..self.clone() }
     }
 
+    fn runtime(&self) -> &Arc<Runtime> {
+        &self.plan.runtime
+    }
+
     pub(crate) fn new(
         plan: impl Into<Arc<Plan<'a>>>,
         compute: impl Fn(&Task, usize, &mut Batcher<'_, T>) -> Result<()> + Send + Sync + 'a,
@@ -145,7 +152,8 @@ impl<'a, T: 'a> Rdd<'a, T> {
     }
 
     fn boxed(plan: Arc<Plan<'a>>, compute: Box<Compute<'a, T>>) -> Self {
-        let node = Arc::new(Node { compute: Deep::new(compute), ledger: plan.ledger.clone() });
+        let cx = RddContext { runtime: plan.runtime.clone() };
+        let node = Arc::new(Node { cx, compute: Deep::new(compute), ledger: plan.ledger.clone() });
         Self { plan, node, counts: None }
     }
 
@@ -188,72 +196,6 @@ impl<'a, T: 'a> Rdd<'a, T> {
             batch.drain(..).try_for_each(|row| visit(row, out))?;
             out.flush()
         })
-    }
-
-    /// Where a loop that is written in `pipeline!` starts.
-    #[doc(hidden)]
-    pub fn pipeline_source(&self) -> Feed<'a, Self> {
-        Feed { plan: self.plan.clone(), source: self.clone() }
-    }
-
-    /// A loop that pushes the rows, as they are, into the sink of `operator`.
-    #[track_caller]
-    fn to<S: Push<Own, T> + 'a>(&self, operator: &'static str) -> Loop<'a, T, S> {
-        self.to_at(Site::caller(operator))
-    }
-
-    fn to_at<S: Push<Own, T> + 'a>(&self, site: Site) -> Loop<'a, T, S> {
-        self.pipeline_source().fuse(Steps::of(&[], Partitioning::Kept), site, |(), rows, out| {
-            rows.each(out, |row, out| out.push(Own, row))
-        })
-    }
-
-    /// A loop in which `step` reshapes each row for the sink of `operator`.
-    #[track_caller]
-    fn through<U: 'a, S: Sink + 'a>(
-        &self,
-        operator: &'static str,
-        step: impl Fn(T, &mut Out<'_, U, S>) -> Result<()> + Send + Sync + 'a,
-    ) -> Loop<'a, U, S> {
-        self.through_at(Site::caller(operator), Partitioning::Lost, step)
-    }
-
-    fn through_at<U: 'a, S: Sink + 'a>(
-        &self,
-        site: Site,
-        partitioning: Partitioning,
-        step: impl Fn(T, &mut Out<'_, U, S>) -> Result<()> + Send + Sync + 'a,
-    ) -> Loop<'a, U, S> {
-        let steps = Steps::of(std::slice::from_ref(&site), partitioning);
-        self.pipeline_source().fuse(steps, site, move |(), rows, out| rows.each(out, |row, out| step(row, out)))
-    }
-}
-
-impl<'a, T: 'a> Source for Rdd<'a, T> {
-    type Row<'r> = T;
-
-    #[inline(always)]
-    fn each<'t, U, S: Sink>(
-        &self,
-        partition: usize,
-        out: &mut Out<'t, U, S>,
-        mut body: impl FnMut(T, &mut Out<'t, U, S>) -> Result<()>,
-    ) -> Result<()> {
-        /// A function of its own, so that the compiler knows that its arguments do not overlap.
-        #[inline(never)]
-        fn each_in<'t, T, U, S: Sink>(
-            batch: &mut Vec<T>,
-            out: &mut Out<'t, U, S>,
-            body: &mut impl FnMut(T, &mut Out<'t, U, S>) -> Result<()>,
-        ) -> Result<()> {
-            let task = out.task;
-            for row in batch.drain(..) {
-                task.poll_job()?;
-                body(row, out)?;
-            }
-            out.pause()
-        }
-        self.compute(out.task, partition, &mut |batch| each_in(batch, out, &mut body))
     }
 }
 

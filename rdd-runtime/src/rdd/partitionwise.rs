@@ -1,10 +1,12 @@
 //! Operators that see a whole partition of one input.
 
-use crate::error::Site;
+use std::sync::Arc;
+
+use super::Rdd;
+use crate::base::{BoxError, Error, Result, Site};
 use crate::fusion::{Batcher, attempt};
-use crate::plan::{Layout, Partitioning, Reads, slice};
-use crate::schedule::{Task, pull};
-use crate::{BoxError, Error, Rdd, Result, Rows};
+use crate::plan::{Dependency, Layout, Partitioning, Plan};
+use crate::schedule::{Rows, Task, pull};
 
 impl<'a, T: 'a> Rdd<'a, T> {
     /// Turns each partition into any rows, with one call of `f`.
@@ -84,12 +86,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
     pub fn coalesce(&self, partitions: usize) -> Self {
         let plan =
             self.plan.then(&[Site::caller("coalesce")], move |parent| Layout::new(partitions.min(parent.partitions)));
-        let parent = self.clone();
-        Self::new(plan.reading(Reads::Slice), move |task, partition, out| {
-            let before = parent.num_partitions()?;
-            let mut merged = slice(before as u64, partition, partitions.min(before));
-            merged.try_for_each(|index| parent.compute(task, index as usize, &mut |batch| out.forward(batch)))
-        })
+        Self::concatenating(plan.depending(Dependency::Coalesce), vec![self.clone()])
     }
 
     /// Makes each partition one row. That row must fit in memory.
@@ -146,6 +143,17 @@ impl<'a, T: 'a> Rdd<'a, T> {
         let plan = self.plan.then(&[Site::caller(operator)], |parent| Ok(parent.after(Partitioning::Lost)));
         let parent = self.clone();
         Rdd::new(plan, move |task, partition, out| compute(&parent, task, partition, out))
+    }
+
+    /// An RDD whose partitions are those of `parents` that the dependency of `plan` names, end to end.
+    pub(super) fn concatenating(plan: Plan<'a>, parents: Vec<Self>) -> Self {
+        let plan = Arc::new(plan);
+        Self::new(plan.clone(), move |task, partition, out| {
+            for read in plan.parents_of(partition)? {
+                parents[read.parent].compute(task, read.partition, &mut |batch| out.forward(batch))?;
+            }
+            Ok(())
+        })
     }
 
     /// Lets `consume` pull the rows of `partition`.

@@ -10,11 +10,11 @@ use std::time::Duration;
 use crossbeam::channel::{RecvTimeoutError, Sender, bounded};
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, Signal, System};
 
-use crate::error::catch;
+use super::Rdd;
+use crate::base::{Error, ErrorKind, Result, catch};
 use crate::fusion::Batcher;
 use crate::io::{Chunks, DEFAULT_RECORD_LIMIT, each_line, write_line};
-use crate::schedule::{Task, pull};
-use crate::{Error, ErrorKind, Rdd, Result, Rows};
+use crate::schedule::{Rows, Task, pull};
 
 const STDERR_KEPT: usize = 2048;
 
@@ -101,11 +101,14 @@ fn kill_family(program: Pid) {
 fn converse(command: &mut Command, input: Rows<Vec<u8>>, task: &Task, out: &mut Batcher<'_, String>) -> Result<()> {
     let name = command.get_program().display().to_string();
     let failed = |problem: &dyn Display| Error::new(ErrorKind::Program, format!("`{name}` {problem}"));
+    let not_started = |error: io::Error| {
+        Error::because(ErrorKind::Program, &format_args!("`{name}` could not be started"), error.into())
+    };
     // Declared first, so that they are dropped after the program is killed.
     let ((sender, events), _open_input);
     (sender, events) = bounded(4);
     let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-    let mut child = Running(child.map_err(|error| failed(&format_args!("could not be started: {error}")))?);
+    let mut child = Running(child.map_err(not_started)?);
     attend(&mut child.0, input, &sender).map_err(|error| failed(&format_args!("could not be attended: {error}")))?;
 
     let (mut open_pipes, mut stderr) = (3, Vec::new());

@@ -2,18 +2,18 @@
 
 use serde::Serialize;
 
+use super::Rdd;
 use super::group::exchanged;
 use super::keyed::{Choice, Scattered};
 use super::sort::pair;
 use super::stored::{each_decoded, read_partition};
-use crate::cluster::{Cut, Spread};
+use crate::base::{Data, Key, Result};
 use crate::fusion::shape::Shape;
 use crate::fusion::{JavaRandom, Loop, Push, Sink};
 use crate::plan::{Barrier, Layout, Partitioning::Kept, Plan, Purpose};
-use crate::schedule::Task;
-use crate::shuffle::sort_buckets;
+use crate::schedule::{OutputLayout, StageOutput, Task};
+use crate::shuffle::{Partitioner, sort_buckets};
 use crate::store::{Blocks, RowWriter, Window};
-use crate::{Data, Key, Partitioner, Rdd, Result};
 
 impl<'a, T: Data> Rdd<'a, T> {
     /// Deals the rows evenly into `partitions`, as Spark does. To have fewer without a shuffle, use
@@ -100,7 +100,7 @@ impl<'a, T> Loop<'a, T, Dealer> {
     where
         T: Data,
     {
-        let (cx, site) = (self.plan.cx.clone(), self.site);
+        let (runtime, site) = (self.plan.runtime.clone(), self.site);
         let dealt = Barrier::partitioned(Purpose::Shuffle, vec![self.plan.clone()], move |job, _| {
             let start = |task: &Task, index| {
                 Ok(Dealer {
@@ -112,9 +112,9 @@ impl<'a, T> Loop<'a, T, Dealer> {
             let finish = |dealer: Dealer, task: &Task| {
                 dealer.writer.finish().inspect(|blocks| task.count_shuffled(blocks.bytes))
             };
-            Spread::new(job, self.stage(job, start, finish)?, Cut::evenly(partitions, 1))
+            StageOutput::new(job, self.stage(job, start, finish)?, OutputLayout::evenly(partitions, 1))
         });
-        let plan = Plan::new(&cx, &[site], &[], move |_| Layout::new(partitions)).behind(&dealt);
+        let plan = Plan::new(&runtime, &[site], &[], move |_| Layout::new(partitions)).behind(&dealt);
         let counted = dealt.clone();
         let rdd = Rdd::new(plan, move |_, index, out| {
             read_partition(dealt.get(), index, |row, size| out.add_sized(row, size))

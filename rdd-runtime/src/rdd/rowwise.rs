@@ -1,10 +1,10 @@
 //! Operators that look at one row at a time. `pipeline!` has its own form of each.
 
-use crate::error::Site;
+use super::Rdd;
+use crate::base::{BoxError, Result, Site};
 use crate::fusion::shape::Own;
-use crate::fusion::{Batcher, Out, Reader, Steps, attempt};
+use crate::fusion::{Batcher, Out, PartitionReader, Steps, attempt};
 use crate::plan::Partitioning::{self, Kept, Lost};
-use crate::{BoxError, Rdd, Result};
 
 /// Where a plain operator puts its rows.
 pub(super) type Next<'t, 'd, U> = Out<'t, U, &'t mut Batcher<'d, U>>;
@@ -223,7 +223,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
         &self,
         operator: &'static str,
         partitioning: Partitioning,
-        start: impl Fn(&Reader<'_, Self>) -> S + Send + Sync + 'a,
+        start: impl Fn(&PartitionReader<'_, Self>) -> S + Send + Sync + 'a,
         step: impl Fn(&mut S, T, &mut Next<'_, '_, U>) -> Result<()> + Send + Sync + 'a,
     ) -> Rdd<'a, U> {
         let site = Site::caller(operator);

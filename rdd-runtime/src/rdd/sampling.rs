@@ -3,13 +3,13 @@
 use std::iter::repeat_n;
 use std::sync::{Arc, OnceLock};
 
+use super::Rdd;
 use super::rowwise::{Next, push_all};
-use crate::error::Site;
+use crate::base::{Error, ErrorKind, Result, Site};
 use crate::fusion::shape::Own;
 use crate::fusion::{KeySampler, Sampling, Steps, XorShift};
 use crate::plan::Partitioning::Kept;
 use crate::plan::Pin;
-use crate::{Error, ErrorKind, Rdd, Result};
 
 impl<'a, T: 'a> Rdd<'a, T> {
     /// Keeps each row with the chance `fraction`, from 0 to 1. That is an expectation, not a size.

@@ -1,12 +1,12 @@
 //! Operators that keep or drop rows by whether another RDD has their key.
 
+use super::Rdd;
 use super::group::{Input, exchanged};
 use super::keyed::{Choice, DEFAULT, Scattered};
-use crate::error::Site;
+use crate::base::{Data, Key, Site};
 use crate::fusion::shape::Own;
 use crate::plan::Partitioning::{Kept, Lost};
-use crate::shuffle::{Wanted, filter_by_keys};
-use crate::{Data, Key, Partitioner, Rdd};
+use crate::shuffle::{Partitioner, Wanted, filter_by_keys};
 
 impl<'a, T: Key> Rdd<'a, T> {
     /// One of each row that is in both inputs, unsorted. Shuffles both.

@@ -4,14 +4,15 @@ use std::hash::Hash;
 
 use serde::Serialize;
 
+use super::Rdd;
 use super::actions::Ordered;
 use super::stored::each_decoded;
+use crate::base::{Data, Key, Result};
+use crate::codec::Decoder;
 use crate::fusion::shape::{Compares, Own, Shape, Shaped};
 use crate::fusion::{Loop, Push, Sink};
 use crate::plan::{Barrier, Layout, Plan, Purpose};
 use crate::shuffle::{SortWriter, Sorter};
-use crate::store::codec::Decoder;
-use crate::{Data, Key, Rdd, Result};
 
 impl<'a, T: Data> Rdd<'a, T> {
     /// Sorts the rows by `key`, smallest first. Rows with equal keys keep their order, and share a
@@ -168,8 +169,8 @@ impl<'a, K: 'a, V: 'a> Sorting<'a, K, V> {
         sorter: fn() -> Sorter,
         decode: impl Fn(&mut Decoder<'_>) -> Result<T> + Send + Sync + 'a,
     ) -> Rdd<'a, T> {
-        let (cx, site) = (self.plan.cx.clone(), self.site);
-        let fewest = cx.partitions();
+        let (runtime, site) = (self.plan.runtime.clone(), self.site);
+        let fewest = runtime.partitions;
         let sorted = Barrier::partitioned(Purpose::Shuffle, vec![self.plan.clone()], move |job, layout| {
             let sorter = sorter();
             let stored = self.stage(job, |task, partition| Ok(sorter.writer(task, partition)), SortWriter::finish)?;
@@ -177,7 +178,7 @@ impl<'a, K: 'a, V: 'a> Sorting<'a, K, V> {
         });
         let rule = move |inputs: &[Layout]| Layout::new(partitions.unwrap_or(inputs[0].partitions.max(fewest)));
         let counted = sorted.clone();
-        let rdd = Rdd::new(Plan::new(&cx, &[site], &[], rule).behind(&sorted), move |task, partition, out| {
+        let rdd = Rdd::new(Plan::new(&runtime, &[site], &[], rule).behind(&sorted), move |task, partition, out| {
             sorted
                 .get()
                 .read(task, partition, &mut |rows| each_decoded(rows, &decode, |row, size| out.add_sized(row, size)))

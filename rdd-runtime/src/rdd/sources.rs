@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::cluster::{self, RowsHash};
-use crate::error::Site;
+use super::Rdd;
+use crate::base::{Result, Site, slice};
+use crate::codec::{RowsHash, hash};
+use crate::context::RddContext;
 use crate::fusion::shape::Own;
 use crate::fusion::{Feed, Out, Sink, Source, Steps, each_index};
-use crate::plan::{Layout, Partitioning, Plan, slice};
-use crate::store::codec::hash;
-use crate::{Rdd, RddContext, Result};
+use crate::plan::{Layout, Partitioning, Plan};
 
 impl RddContext {
     /// An RDD of `rows`, in order. They are collected now, and cloned by each action.
@@ -118,7 +118,7 @@ impl RddContext {
 
     #[track_caller]
     pub(super) fn source<'a>(&self, operator: &'static str, partitions: usize) -> Plan<'a> {
-        Plan::new(self, &[Site::caller(operator)], &[], move |_| Layout::new(partitions))
+        Plan::new(&self.runtime, &[Site::caller(operator)], &[], move |_| Layout::new(partitions))
     }
 }
 
@@ -139,14 +139,14 @@ impl Sources<'_> {
     {
         let partitions = partitions.unwrap_or(self.0.partitions());
         let rows = Arc::new(Vec::from_iter(rows));
-        let mut plan = self.0.source("parallelize", partitions);
-        if cluster::ENABLED {
-            let rows = rows.clone();
-            plan = plan.of_content("`parallelize` has other rows there; get them from `cx.once`", move || {
-                let mut hash = RowsHash::default();
-                rows.iter().try_for_each(|row| hash.add(row)).map(|()| hash.finish())
-            });
-        }
+        let hashed = rows.clone();
+        let hash_of_rows = move || {
+            let mut hash = RowsHash::default();
+            hashed.iter().try_for_each(|row| hash.add(row))?;
+            Ok(hash.finish())
+        };
+        let differs = "`parallelize` has other rows there; get them from `cx.once`";
+        let plan = self.0.source("parallelize", partitions).of_content(differs, hash_of_rows);
         Feed { plan: plan.into(), source: Slices { rows, partitions } }
     }
 

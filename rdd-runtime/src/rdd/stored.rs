@@ -1,11 +1,10 @@
 //! Rows in the block store, as they are.
 
-use crate::cluster::Spread;
-use crate::error::Site;
-use crate::schedule::{Job, Parts, Task};
-use crate::store::codec::Decoder;
+use super::Rdd;
+use crate::base::{Data, Result, Site};
+use crate::codec::Decoder;
+use crate::schedule::{Job, PerPartition, StageOutput, Task};
 use crate::store::{Blocks, Bucket, RowWriter, Window};
-use crate::{Data, Rdd, Result};
 
 impl<T: Data> Rdd<'_, T> {
     /// Stores one partition, in one bucket.
@@ -16,7 +15,7 @@ impl<T: Data> Rdd<'_, T> {
     }
 
     /// Stores every partition.
-    pub(super) fn store(&self, job: &Job, site: Site) -> Result<Parts<Blocks>> {
+    pub(super) fn store(&self, job: &Job, site: Site) -> Result<PerPartition<Blocks>> {
         self.plan.stage(job, site, &|task, partition| {
             self.store_partition(task, partition).inspect(|blocks| task.count_rows(blocks.rows))
         })
@@ -25,7 +24,7 @@ impl<T: Data> Rdd<'_, T> {
 
 /// Calls `visit` with each row of a partition and its encoded size.
 pub(super) fn read_partition<T: Data>(
-    stored: &Spread,
+    stored: &StageOutput,
     partition: usize,
     mut visit: impl FnMut(T, usize) -> Result<()>,
 ) -> Result<()> {

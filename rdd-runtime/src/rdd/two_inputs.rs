@@ -1,12 +1,13 @@
 //! Operators that put two RDDs together without regard to keys.
 
+use std::sync::Arc;
+
+use super::Rdd;
 use super::stored::read_partition;
-use crate::cluster::Spread;
-use crate::error::Site;
+use crate::base::{Data, Error, Result, Site};
 use crate::fusion::Batcher;
-use crate::plan::{Barrier, Layout, Plan, Reads};
-use crate::schedule::Task;
-use crate::{Data, Error, Rdd, Result, Rows};
+use crate::plan::{Barrier, Dependency, Layout, Plan};
+use crate::schedule::{Rows, StageOutput, Task};
 
 impl<'a, T: 'a> Rdd<'a, T> {
     /// The rows of both, duplicates included, without a shuffle.
@@ -23,24 +24,12 @@ impl<'a, T: 'a> Rdd<'a, T> {
     /// ```
     #[track_caller]
     pub fn union(&self, other: &Self) -> Self {
-        let aligned = |left: &Layout, right: &Layout| left.placement.is_some() && left.placement == right.placement;
-        let plan = Plan::new(self.context(), &[Site::caller("union")], &[&self.plan, &other.plan], move |inputs| {
+        let plan = Plan::new(self.runtime(), &[Site::caller("union")], &[&self.plan, &other.plan], |inputs| {
             let (left, right) = (&inputs[0], &inputs[1]);
-            if aligned(left, right) { Ok(left.clone()) } else { Layout::new(left.partitions + right.partitions) }
+            let share_a_partitioner = left.placement.is_some() && left.placement == right.placement;
+            if share_a_partitioner { Ok(left.clone()) } else { Layout::new(left.partitions + right.partitions) }
         });
-        let (left, right) = (self.clone(), other.clone());
-        Self::new(plan.reading(Reads::InTurn), move |task, partition, out| {
-            let forward = &mut |batch: &mut Vec<T>| out.forward(batch);
-            let first = left.plan.layout()?;
-            if aligned(first, right.plan.layout()?) {
-                left.compute(task, partition, forward)?;
-                right.compute(task, partition, forward)
-            } else if partition < first.partitions {
-                left.compute(task, partition, forward)
-            } else {
-                right.compute(task, partition - first.partitions, forward)
-            }
-        })
+        Self::concatenating(plan.depending(Dependency::Union), vec![self.clone(), other.clone()])
     }
 
     /// Pairs the rows by position. Both inputs must have as many partitions, and as many rows in each.
@@ -108,14 +97,15 @@ impl<'a, T: 'a> Rdd<'a, T> {
         T: Clone,
     {
         let (site, right) = (Site::caller("cartesian"), other.clone());
-        let stored =
-            Barrier::shared(vec![other.plan.clone()], move |job, _| Spread::everywhere(job, right.store(job, site)?));
+        let stored = Barrier::shared(vec![other.plan.clone()], move |job, _| {
+            StageOutput::everywhere(job, right.store(job, site)?)
+        });
         let rule = |inputs: &[Layout]| Layout::new(inputs[0].partitions.saturating_mul(inputs[1].partitions));
-        let plan = Plan::new(self.context(), &[site], &[&self.plan], rule).behind(&stored).reading(Reads::Shared);
-        let left = self.clone();
-        Rdd::new(plan, move |task, partition, out| {
+        let plan = Plan::new(self.runtime(), &[site], &[&self.plan], rule).behind(&stored);
+        let (plan, left) = (Arc::new(plan.depending(Dependency::Repeat)), self.clone());
+        Rdd::new(plan.clone(), move |task, partition, out| {
             let (right, width) = (stored.get(), stored.get().writers.len());
-            left.each_row_into(task, partition / width, out, |row, out| {
+            left.each_row_into(task, plan.parents_of(partition)?[0].partition, out, |row, out| {
                 read_partition(right, partition % width, |other, size| out.add_sized((row.clone(), other), size))
             })
         })
@@ -128,7 +118,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
         other: &Rdd<'a, U>,
         compute: impl Fn(&Self, Rows<U>, &Task, usize, &mut Batcher<'_, R>) -> Result<()> + Send + Sync + 'a,
     ) -> Rdd<'a, R> {
-        let plan = Plan::new(self.context(), &[Site::caller(operator)], &[&self.plan, &other.plan], |inputs| {
+        let plan = Plan::new(self.runtime(), &[Site::caller(operator)], &[&self.plan, &other.plan], |inputs| {
             match (inputs[0].partitions, inputs[1].partitions) {
                 (left, right) if left == right => Layout::new(left),
                 (left, right) => {

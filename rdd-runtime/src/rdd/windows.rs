@@ -5,16 +5,15 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::Rdd;
 use super::partitionwise::sized;
 use super::stored::read_partition;
-use crate::cluster::{RowsHash, Spread};
-use crate::error::{Site, unless_enough};
+use crate::base::{Data, Error, Result, Site, unless_enough};
+use crate::codec::{Decoder, RowsHash, SpotCheck, encode};
 use crate::fusion::Batcher;
 use crate::plan::{Computed, Partitioning::Lost, Summary};
-use crate::schedule::{Job, Results, Task};
-use crate::store::codec::{Decoder, SpotCheck, encode};
+use crate::schedule::{Job, Results, StageOutput, Task};
 use crate::store::{Anchor, RowWriter, Run, Window};
-use crate::{Data, Error, Rdd, Result};
 
 /// How many rows of each partition `scan` compares between its passes, besides counting all.
 const ROWS_COMPARED: u64 = 64;
@@ -109,8 +108,8 @@ impl<'a, T: 'a> Rdd<'a, T> {
     where
         T: Data + Clone + Sync,
     {
-        let outline = self.plan.ready(job, site, Computed::ByOwner)?;
-        let last = outline.partitions - 1;
+        let spec = self.plan.ready(job, site, Computed::ByOwner)?;
+        let last = spec.partitions - 1;
         let total_of = |task: &Task, partition| {
             let (mut total, mut signature) = (Some(zero.clone()), Signature::of_first(ROWS_COMPARED));
             if partition == last {
@@ -124,7 +123,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
 
         let (scratch, mut check) = (job.bookkeeping_task(site).scratch, SpotCheck::default());
         let (mut starts, mut running) = (ScanStarts::default(), zero.clone());
-        job.drained_stage(outline, Results::Merged, &total_of, &mut |found| {
+        job.drained_stage(spec, Results::Merged, &total_of, &mut |found| {
             let mut encoded = Vec::new();
             encode(&running, &mut encoded)?;
             check.row::<T>(&encoded, 0)?;
@@ -168,7 +167,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
                 }
                 head.finish()
             });
-            Spread::everywhere(job, heads?)
+            StageOutput::everywhere(job, heads?)
         });
         let plan = self.plan.then(&[site], move |parent| sized(size, parent)).pinning(pin);
         let parent = self.clone();
@@ -235,7 +234,7 @@ impl Signature {
     }
 }
 
-fn hash_of_head(heads: &Spread, partition: usize) -> Result<u64> {
+fn hash_of_head(heads: &StageOutput, partition: usize) -> Result<u64> {
     let (mut hash, mut window) = (RowsHash::default(), Window::default());
     heads.buckets(partition).try_for_each(|bucket| bucket.read(&mut window, &mut |rows| hash.add_encoded(rows)))?;
     Ok(hash.finish())

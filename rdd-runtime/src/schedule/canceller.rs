@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 
-use crate::store::lock;
+use crate::base::lock;
 
 /// Stops a context's actions from any thread. See [`RddContext::canceller`](crate::RddContext::canceller).
 #[derive(Clone, Debug)]

@@ -10,19 +10,18 @@ use std::{mem, vec};
 
 use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, bounded, select_biased};
 
-use super::{Downstream, Pool, Task};
-use crate::store::lock;
-use crate::{Error, Result};
+use super::{Downstream, Task, WorkerPool};
+use crate::base::{Error, Result, lock};
 
-/// Nothing tells how much heap a row owns, but filling memory takes time. So a parcel is sent when
+/// Nothing tells how much heap a row owns, but filling memory takes time. So a batch is sent when
 /// it is this old, which bounds its size while keeping thread switches rare.
-const PARCEL_AGE: Duration = Duration::from_micros(100);
-const PARCEL_BYTES: usize = 128 << 10;
-const PARCELS_IN_FLIGHT: usize = 2;
+const BATCH_AGE: Duration = Duration::from_micros(100);
+const BATCH_BYTES: usize = 128 << 10;
+const BATCHES_IN_FLIGHT: usize = 2;
 /// The helper may never get another row, so a reader that has waited this long takes those it has.
 const PATIENCE: Duration = Duration::from_millis(5);
 
-enum Parcel<T> {
+enum Delivery<T> {
     Batch(Vec<T>),
     /// Without this marker, a helper that vanished would look like one that finished.
     End(Result<()>),
@@ -39,13 +38,13 @@ enum Parcel<T> {
 pub struct Rows<T> {
     batch: vec::IntoIter<T>,
     /// `None` once the partition has ended well.
-    parcels: Option<Receiver<Parcel<T>>>,
-    /// The rows after those in `parcels`.
+    deliveries: Option<Receiver<Delivery<T>>>,
+    /// The rows after those in `deliveries`.
     unsent: Arc<Mutex<Vec<T>>>,
     stopped: Arc<AtomicBool>,
     /// Set once a failure has been thrown, so that [`pull`] can tell if a closure caught it.
     failed: Arc<AtomicBool>,
-    pool: Arc<Pool>,
+    pool: Arc<WorkerPool>,
     /// Is shown each row that is taken.
     witness: Option<Witness<T>>,
 }
@@ -74,14 +73,14 @@ impl<T> Rows<T> {
     }
 
     fn refill(&mut self) -> Result<Option<T>> {
-        while let Some(parcels) = &self.parcels {
-            match parcels.recv_timeout(PATIENCE) {
-                Ok(Parcel::Batch(batch)) => self.batch = batch.into_iter(),
-                Ok(Parcel::End(outcome)) => outcome.map(|()| self.parcels = None)?,
+        while let Some(deliveries) = &self.deliveries {
+            match deliveries.recv_timeout(PATIENCE) {
+                Ok(Delivery::Batch(batch)) => self.batch = batch.into_iter(),
+                Ok(Delivery::End(outcome)) => outcome.map(|()| self.deliveries = None)?,
                 Err(RecvTimeoutError::Timeout) => {
                     self.pool.help_stuck_closures();
                     let mut unsent = lock(&self.unsent);
-                    if parcels.is_empty() {
+                    if deliveries.is_empty() {
                         self.batch = mem::take(&mut *unsent).into_iter();
                     }
                 }
@@ -114,6 +113,12 @@ impl<T> Iterator for Rows<T> {
 
 impl<T> std::iter::FusedIterator for Rows<T> {}
 
+impl<T> std::fmt::Debug for Rows<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Rows").finish_non_exhaustive()
+    }
+}
+
 /// Runs `produce` on another worker, and `consume` on this one with the rows that it pushes.
 pub(crate) fn pull<T: Send, R>(
     task: &Task,
@@ -133,14 +138,14 @@ fn pull_once<T: Send>(
     produce: Produce<'_, T>,
     consume: &mut dyn FnMut(Rows<T>) -> Result<()>,
 ) -> Result<()> {
-    let (sender, parcels) = bounded(PARCELS_IN_FLIGHT);
+    let (sender, deliveries) = bounded(BATCHES_IN_FLIGHT);
     let (listening, hung_up) = bounded(0);
-    let reader = Reader { abandoned: Arc::default(), _listening: listening };
+    let reader = HangUp { abandoned: Arc::default(), _listening: listening };
     let helper = task.helper(reader.abandoned.clone());
     let (failed, unsent) = (Arc::new(AtomicBool::new(false)), Arc::new(Mutex::default()));
     let rows = Rows {
         batch: Vec::new().into_iter(),
-        parcels: Some(parcels),
+        deliveries: Some(deliveries),
         unsent: unsent.clone(),
         stopped: helper.stopped.clone(),
         failed: failed.clone(),
@@ -169,12 +174,12 @@ fn pull_once<T: Send>(
 }
 
 /// Dropping this stops the helper, whether it is computing or waiting to send.
-struct Reader {
+struct HangUp {
     abandoned: Arc<AtomicBool>,
     _listening: Sender<()>,
 }
 
-impl Drop for Reader {
+impl Drop for HangUp {
     fn drop(&mut self) {
         self.abandoned.store(true, Relaxed);
     }
@@ -184,12 +189,12 @@ fn feed<T>(
     task: &Task,
     produce: Produce<'_, T>,
     unsent: &Mutex<Vec<T>>,
-    parcels: &Sender<Parcel<T>>,
+    deliveries: &Sender<Delivery<T>>,
     hung_up: &Receiver<()>,
 ) {
-    let send = |parcel| {
+    let send = |delivery| {
         select_biased! {
-            send(parcels, parcel) -> sent => sent.map_err(|_| Error::enough()),
+            send(deliveries, delivery) -> sent => sent.map_err(|_| Error::enough()),
             recv(hung_up) -> _ => Err(Error::enough()),
         }
     };
@@ -198,16 +203,16 @@ fn feed<T>(
         produce(task, &mut |batch| {
             let mut rows = lock(unsent);
             rows.append(batch);
-            if size_of_val(&**rows) >= PARCEL_BYTES || since.is_none_or(|since| since.elapsed() >= PARCEL_AGE) {
+            if size_of_val(&**rows) >= BATCH_BYTES || since.is_none_or(|since| since.elapsed() >= BATCH_AGE) {
                 let room = Vec::with_capacity(rows.len());
-                let parcel = Parcel::Batch(mem::replace(&mut *rows, room));
+                let delivery = Delivery::Batch(mem::replace(&mut *rows, room));
                 drop(rows);
-                send(parcel)?;
+                send(delivery)?;
                 since = Some(Instant::now());
             }
             Ok(())
         })
     });
     let rows = mem::take(&mut *lock(unsent));
-    _ = send(Parcel::Batch(rows)).and_then(|()| send(Parcel::End(outcome)));
+    _ = send(Delivery::Batch(rows)).and_then(|()| send(Delivery::End(outcome)));
 }

@@ -4,22 +4,18 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use serde::Serialize;
 use tracing::subscriber::NoSubscriber;
 
-use super::handover::Witness;
-use super::stage::{Outline, Stage};
-use super::{ActionId, Task};
-use crate::cluster::{self, History, RowsHash, Team};
-use crate::error::{Site, catch, is_catching};
-use crate::store::{Anchor, Scratch, lock};
-use crate::{Data, Error, RddContext, Result};
+use super::stage::{Stage, StageSpec};
+use super::{ActionId, Runtime, Task, Team};
+use crate::base::{Error, Result, Site, catch, is_catching, lock};
+use crate::store::{Anchor, Scratch, Shares};
 
-/// A result for each partition of a stage, apart from those that other processes have.
-pub(crate) type Parts<R> = Vec<Option<R>>;
+/// A result for each partition of a stage. It is `None` where another process owns the partition.
+pub(crate) type PerPartition<R> = Vec<Option<R>>;
 
 pub(crate) struct Job {
-    pub cx: RddContext,
+    pub runtime: Arc<Runtime>,
     pub id: ActionId,
     /// Set when the job has failed, was cancelled, or has all the rows that it wants.
     pub(super) stopped: Arc<AtomicBool>,
@@ -27,43 +23,57 @@ pub(crate) struct Job {
     /// The stages that have run, until a barrier takes them as its own.
     pub(super) stages: Mutex<Vec<u64>>,
     at_end: Mutex<Vec<Box<dyn FnOnce() + Send>>>,
-    team: Option<Team>,
+    /// `None` for a process that runs alone.
+    pub(super) team: Option<Team>,
 }
 
 impl Job {
     /// Runs the action at `site` on the pool. Any failure or panic in `action` comes back as one error.
-    pub fn run<R: Send>(cx: &RddContext, site: Site, action: impl FnOnce(&Self) -> Result<R> + Send) -> Result<R> {
-        Self::run_here(cx, site, |job| job.on_pool(|| action(job)))
+    pub fn run<R: Send>(
+        runtime: &Arc<Runtime>,
+        site: Site,
+        action: impl FnOnce(&Self) -> Result<R> + Send,
+    ) -> Result<R> {
+        Self::run_here(runtime, site, |job| job.on_pool(|| action(job)))
     }
 
     /// The same on the calling thread, for an action whose closure cannot leave it. Its stages must be
     /// run [`on_pool`](Self::on_pool).
-    pub fn run_here<R>(cx: &RddContext, site: Site, action: impl FnOnce(&Self) -> Result<R>) -> Result<R> {
+    pub fn run_here<R>(runtime: &Arc<Runtime>, site: Site, action: impl FnOnce(&Self) -> Result<R>) -> Result<R> {
         let (mut action, mut value) = (Some(action), None);
-        Self::run_once(cx, site, &mut |job| action.take().expect("called once")(job).map(|made| value = Some(made)))?;
+        Self::run_once(runtime, site, &mut |job| {
+            action.take().expect("called once")(job).map(|made| value = Some(made))
+        })?;
         Ok(value.expect("the action has succeeded"))
     }
 
-    fn run_once(cx: &RddContext, site: Site, action: &mut dyn FnMut(&Self) -> Result<()>) -> Result<()> {
+    /// The part of a job that is not generic, and so is compiled once.
+    fn run_once(runtime: &Arc<Runtime>, site: Site, action: &mut dyn FnMut(&Self) -> Result<()>) -> Result<()> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         if is_catching() {
             let message = "an action cannot run inside another action's closure; run it first, or use a join";
             return Err(Error::usage(message).at(site));
         }
         let _span = tracing::info_span!("job", action = site.operator, file = site.file, line = site.line).entered();
-        let (stopped, started) = (cx.0.canceller.register(), Instant::now());
+        let (stopped, started) = (runtime.canceller.register(), Instant::now());
         let mut run = |team| {
-            let (id, stopped) = (ActionId(NEXT_ID.fetch_add(1, Relaxed)), stopped.clone());
-            let job =
-                Self { cx: cx.clone(), id, stopped, started, stages: Mutex::default(), at_end: Mutex::default(), team };
+            let job = Self {
+                runtime: runtime.clone(),
+                id: ActionId(NEXT_ID.fetch_add(1, Relaxed)),
+                stopped: stopped.clone(),
+                started,
+                stages: Mutex::default(),
+                at_end: Mutex::default(),
+                team,
+            };
             catch(|| action(&job)).map_err(|error| error.at(site))
         };
-        let outcome = match cx.0.cluster {
-            Some(cluster) => Team::run(cluster, cx, site, stopped.clone(), |team| run(Some(team))),
+        let outcome = match runtime.member {
+            Some(member) => Team::run(member, runtime, site, stopped.clone(), |team| run(Some(team))),
             None => run(None),
         };
-        cx.0.store.trim();
-        cx.0.observer.job_ended(site, started, outcome.as_ref().err());
+        runtime.store.trim();
+        runtime.observer.job_ended(site, started, outcome.as_ref().err());
         outcome
     }
 
@@ -78,7 +88,7 @@ impl Job {
     fn on_pool_once(&self, work: &mut (dyn FnMut() -> Result<()> + Send)) -> Result<()> {
         let (span, subscriber) = (tracing::Span::current(), tracing::dispatcher::get_default(Clone::clone));
         let mut outcome = Ok(());
-        self.cx.0.pool.run(&mut || {
+        self.runtime.pool.run(&mut || {
             // To set a subscriber that is none would hide a global one that comes meanwhile.
             let _subscriber = (!subscriber.is::<NoSubscriber>()).then(|| tracing::dispatcher::set_default(&subscriber));
             outcome = span.in_scope(|| catch(&mut *work));
@@ -100,93 +110,40 @@ impl Job {
     /// and only an error of its own stops the job.
     pub fn settled_stage(
         &self,
-        outline: &Outline,
+        spec: &StageSpec,
         partitions: impl IntoIterator<Item = usize>,
         work: &(dyn Fn(&Task, usize) -> Result<()> + Sync),
         settle: &(dyn Fn(usize, Result<()>) -> Result<()> + Sync),
     ) -> Result<()> {
         let own = partitions.into_iter().filter(|&partition| self.owns(partition));
-        Stage::new(self, outline, own.collect()).run(work, settle)
+        Stage::new(self, spec, own.collect()).run(work, settle)
     }
 
     /// Runs a stage of one task on this thread, for work that cannot move to another or be retried.
     /// It takes no slot.
-    pub fn task_here<R>(&self, outline: &Outline, work: impl FnOnce(&Task) -> Result<R>) -> Result<R> {
+    pub fn task_here<R>(&self, spec: &StageSpec, work: impl FnOnce(&Task) -> Result<R>) -> Result<R> {
         let (mut work, mut value) = (Some(work), None);
-        Stage::new(self, outline, vec![0])
+        Stage::new(self, spec, vec![0])
             .run_here(&mut |task| work.take().expect("called once")(task).map(|v| value = Some(v)))?;
         Ok(value.expect("the task has succeeded"))
     }
 
     /// A task outside any stage, for the job's own use of the store.
     pub fn bookkeeping_task(&self, site: Site) -> Task {
-        Task::new(self, Scratch::new(&self.cx.0.store), site)
+        Task::new(self, Scratch::new(&self.runtime.store), site)
     }
 
-    /// Whether this is the process that runs the task of `partition`.
-    pub fn owns(&self, partition: usize) -> bool {
-        self.team().is_none_or(|team| team.owns(partition))
+    /// How this process's memory budget is divided.
+    pub fn shares(&self) -> &Shares {
+        &self.runtime.store.shares
     }
 
-    /// The results of all partitions, from whichever processes have them.
-    pub fn gather<R: Data>(&self, mut parts: Parts<R>) -> Result<Vec<R>> {
-        if cluster::ENABLED
-            && let Some(team) = self.team()
-        {
-            let own =
-                Vec::from_iter(parts.iter_mut().enumerate().filter_map(|(index, part)| Some((index, part.take()?))));
-            team.gather(own)?.into_iter().flatten().for_each(|(index, part)| parts[index] = Some(part));
-        }
-        Ok(parts.into_iter().flatten().collect())
-    }
-
-    /// The value that each process has, by rank.
-    pub fn gather_from_each<R: Data>(&self, own: R) -> Result<Vec<R>> {
-        match self.team() {
-            Some(team) => team.gather(own),
-            None => Ok(vec![own]),
-        }
-    }
-
-    /// What `make` returns on the leader, which is the only process to call it.
-    pub fn once<R: Data>(&self, make: impl FnOnce() -> Result<R>) -> Result<R> {
-        let made = if self.cx.is_leader() { Some(make()?) } else { None };
-        Ok(self.gather(vec![made])?.remove(0))
-    }
-
-    /// Must come before anything is kept for later actions. See [`Team::agree`].
-    pub fn agree(&self) -> Result<()> {
-        self.team().map_or(Ok(()), Team::agree)
-    }
-
-    pub fn team(&self) -> Option<&Team> {
-        self.team.as_ref()
-    }
-
-    /// What the program has done so far, if a restart could use its checkpoints.
-    pub fn history(&self) -> Option<&'static History> {
-        self.team()?.cluster.history.as_ref()
-    }
-
-    /// Notes a part of what this action gives to the program.
-    pub fn record<R: Serialize>(&self, result: &R) -> Result<()> {
-        self.recorder().map_or(Ok(()), |mut record| record(result))
-    }
-
-    /// A function that does what [`record`](Self::record) does, unless there is no need.
-    pub fn recorder<R: Serialize>(&self) -> Option<Witness<R>> {
-        if !cluster::ENABLED {
-            return None;
-        }
-        // The leader decides for all which checkpoints are read.
-        let (history, mut rows) = (self.history().filter(|_| self.cx.is_leader())?, RowsHash::default());
-        Some(Box::new(move |result| rows.add(result).map(|()| history.add_result(rows.finish()))))
-    }
-
+    /// A mark for [`take_stages_since`](Self::take_stages_since).
     pub fn mark(&self) -> usize {
         lock(&self.stages).len()
     }
 
+    /// Takes the ids of the stages that have ended since `mark`, for a report to draw its arrows from.
     pub fn take_stages_since(&self, mark: usize) -> Vec<u64> {
         lock(&self.stages).split_off(mark)
     }
@@ -194,6 +151,9 @@ impl Job {
 
 impl Drop for Job {
     fn drop(&mut self) {
-        std::mem::take(&mut *lock(&self.at_end)).into_iter().for_each(|clean_up| clean_up());
+        let clean_ups = std::mem::take(&mut *lock(&self.at_end));
+        for clean_up in clean_ups {
+            clean_up();
+        }
     }
 }

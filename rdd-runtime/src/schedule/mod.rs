@@ -1,31 +1,48 @@
-//! Running tasks on threads: slots, retries, cancellation, and who is to blame for a failure.
+//! Running tasks: on which process and thread, with retries and cancellation, and who is to blame for a failure.
 //!
-//! An action is a [`Job`], which runs on the context's [`Pool`] while its caller waits. A job runs stages one after another, and a stage runs a [`Task`] per
-//! partition. Rows are pushed through a task, and every push returns a `Result`, so a failure, a
-//! cancellation or a reader that has had enough unwinds the task by plain `?`.
+//! An action is a [`Job`], which runs on the [`Runtime`]'s [`WorkerPool`] while its caller waits. A job runs
+//! stages one after another, and a stage runs a [`Task`] per partition. Rows are pushed through a task, and
+//! every push returns a `Result`. So a failure, a cancellation or a reader that has had enough ends the task
+//! by plain `?`.
+//!
+//! On a cluster, every process runs `main`, so closures never travel. Each process runs the tasks of the
+//! partitions that it *owns*. A process that runs alone owns them all, so the modules above this one and
+//! `plan` write one algorithm, with steps such as [`Job::gather`] that cost a lone process nothing.
 
 mod canceller;
+mod collective;
+mod ending;
+mod first_rows;
 mod handover;
+mod history;
 mod job;
+mod output;
 mod per_action;
 mod pool;
 mod results;
+mod runtime;
 mod scope;
 mod slots;
 mod stage;
 mod task;
+mod team;
 
 pub use canceller::Canceller;
+pub(crate) use first_rows::FirstRows;
 pub use handover::Rows;
 pub(crate) use handover::pull;
-pub(crate) use job::{Job, Parts};
+pub(crate) use history::History;
+pub(crate) use job::{Job, PerPartition};
+pub(crate) use output::{OutputLayout, PartitionsByRank, StageOutput};
 pub(crate) use per_action::{ActionId, PerAction};
-pub(crate) use pool::Pool;
+use pool::WorkerPool;
 pub(crate) use results::Results;
+pub(crate) use runtime::Runtime;
 pub(crate) use scope::Scope;
-pub(crate) use slots::Slots;
-pub(crate) use stage::Outline;
+use slots::Slots;
+pub(crate) use stage::StageSpec;
 pub use task::Task;
+pub(crate) use team::Team;
 
 /// Takes a batch of rows out of the vector, and leaves it empty for the next batch.
 pub(crate) type Downstream<'d, T> = &'d mut dyn FnMut(&mut Vec<T>) -> crate::Result<()>;

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use super::Job;
-use crate::store::lock;
+use crate::base::lock;
 
 /// Tells an action from every other of its process.
 #[derive(Clone, Copy, PartialEq, Eq)]

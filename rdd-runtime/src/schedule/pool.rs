@@ -15,8 +15,8 @@ use std::time::Duration;
 use crossbeam::channel::{RecvTimeoutError, bounded};
 use rayon_core::{ThreadBuilder, ThreadPool, ThreadPoolBuilder};
 
-use crate::store::{Pulse, lock};
-use crate::{Error, ErrorKind, Result};
+use crate::base::{Error, ErrorKind, Result, lock};
+use crate::store::Pulse;
 
 /// The stack of a thread that runs closures, which should not have less than `main` has.
 const STACK_BYTES: usize = 8 << 20;
@@ -32,7 +32,7 @@ thread_local! {
     static SPARES: OnceCell<Weak<Spares>> = const { OnceCell::new() };
 }
 
-pub(crate) struct Pool {
+pub(crate) struct WorkerPool {
     threads: usize,
     idle: Mutex<Vec<Worker>>,
     /// For each running task, and each helper of one: its pulse, and its worker's spare threads.
@@ -44,7 +44,7 @@ struct Worker {
     _spares: Arc<Spares>,
 }
 
-impl Pool {
+impl WorkerPool {
     pub fn new(threads: usize) -> Self {
         Self { threads, idle: Mutex::default(), watched: Mutex::default() }
     }

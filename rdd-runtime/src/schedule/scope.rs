@@ -4,10 +4,8 @@
 //! is generic, which keeps users' builds quick.
 
 use super::Task;
-use crate::error::{Site, catch};
+use crate::base::{Error, ErrorKind, Result, Site, catch, grow_stack};
 use crate::observe::{Frame, Ledger};
-use crate::plan::grow_stack;
-use crate::{Error, ErrorKind, Result};
 
 pub(crate) struct Scope<'t> {
     pub task: &'t Task,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::{Condvar, Mutex};
 
 use super::{Job, POLL_INTERVAL};
-use crate::Result;
+use crate::base::Result;
 use crate::store::Pulse;
 
 /// A counting semaphore that cannot deadlock.

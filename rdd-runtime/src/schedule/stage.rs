@@ -6,24 +6,24 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use super::{Job, Task};
-use crate::error::Site;
+use crate::base::{Error, ErrorKind, Result, Site, lock};
 use crate::observe::{RunningStage, TaskRecord};
-use crate::store::{Pulse, Scratch, lock};
-use crate::{Error, ErrorKind, Result};
+use crate::store::{Pulse, Scratch};
 
-/// What a stage is, apart from its code.
-pub(crate) struct Outline {
-    /// The operator that it ends in.
+/// A description of a stage: everything but the code of its tasks.
+pub(crate) struct StageSpec {
+    /// The operator that the stage ends in.
     pub site: Site,
     pub partitions: usize,
-    /// For a report: its loops, and the stages whose blocks it reads.
+    /// For a report: the names of the stage's loops.
     pub steps: Vec<String>,
+    /// For a report: the ids of the stages whose blocks this one reads.
     pub inputs: Vec<u64>,
-    /// Any row may be the last that the action wants, so none must wait for others.
+    /// Set under `take`. Any row may be the last that the action wants, so rows must not wait in batches.
     pub is_urgent: bool,
 }
 
-impl Outline {
+impl StageSpec {
     pub fn new(site: Site, partitions: usize) -> Self {
         Self { site, partitions, steps: Vec::new(), inputs: Vec::new(), is_urgent: false }
     }
@@ -34,7 +34,7 @@ type Settle<'s> = &'s (dyn Fn(usize, Result<()>) -> Result<()> + Sync);
 
 pub(super) struct Stage<'s> {
     job: &'s Job,
-    outline: &'s Outline,
+    spec: &'s StageSpec,
     scratch: Scratch,
     running: Arc<RunningStage>,
     waiting: Mutex<VecDeque<usize>>,
@@ -42,12 +42,12 @@ pub(super) struct Stage<'s> {
 }
 
 impl<'s> Stage<'s> {
-    pub fn new(job: &'s Job, outline: &'s Outline, partitions: Vec<usize>) -> Self {
-        let Site { operator, file, line } = outline.site;
+    pub fn new(job: &'s Job, spec: &'s StageSpec, partitions: Vec<usize>) -> Self {
+        let Site { operator, file, line } = spec.site;
         let span = tracing::info_span!("stage", operator, file, line, tasks = partitions.len());
-        let scratch = Scratch { span, ..Scratch::new(&job.cx.0.store) };
-        let running = job.cx.0.observer.stage_began(outline.site, partitions.len(), job.started, scratch.usage.clone());
-        Self { job, outline, scratch, running, waiting: Mutex::new(partitions.into()), failure: Mutex::default() }
+        let scratch = Scratch { span, ..Scratch::new(&job.runtime.store) };
+        let running = job.runtime.observer.stage_began(spec.site, partitions.len(), job.started, scratch.usage.clone());
+        Self { job, spec, scratch, running, waiting: Mutex::new(partitions.into()), failure: Mutex::default() }
     }
 
     pub fn run(self, work: Work<'_>, settle: Settle<'_>) -> Result<()> {
@@ -74,18 +74,18 @@ impl<'s> Stage<'s> {
         };
         if worker + 1 < self.scratch.shares().slots && !lock(&self.waiting).is_empty() {
             // If the system refuses a thread, those that exist do its share.
-            _ = self.job.cx.0.pool.beside(&mut || self.work_as(worker + 1, work, settle), &mut run_tasks);
+            _ = self.job.runtime.pool.beside(&mut || self.work_as(worker + 1, work, settle), &mut run_tasks);
         }
         run_tasks();
     }
 
     fn run_task(&self, worker: usize, partition: usize, work: Work<'_>) -> Result<()> {
-        let slot = self.job.cx.0.slots.take(self.job)?;
-        let mut retries = self.job.cx.0.settings.retries;
+        let slot = self.job.runtime.slots.take(self.job)?;
+        let mut retries = self.job.runtime.settings.retries;
         loop {
             match self.attempt(worker, partition, slot.pulse.clone(), &mut |task| work(task, partition)) {
                 Err(_) if retries > 0 && self.job.poll().is_ok() => retries -= 1,
-                outcome => return outcome.map_err(|error| error.at(self.outline.site).in_partition(partition)),
+                outcome => return outcome.map_err(|error| error.at(self.spec.site).in_partition(partition)),
             }
         }
     }
@@ -98,17 +98,17 @@ impl<'s> Stage<'s> {
         work: &mut dyn FnMut(&Task) -> Result<()>,
     ) -> Result<()> {
         let (_span, started) = (self.scratch.span.enter(), Instant::now());
-        let mut task = Task::new(self.job, Scratch { pulse, ..self.scratch.clone() }, self.outline.site);
-        task.is_urgent = self.outline.is_urgent;
-        self.running.task_began(&task.tally);
+        let mut task = Task::new(self.job, Scratch { pulse, ..self.scratch.clone() }, self.spec.site);
+        task.is_urgent = self.spec.is_urgent;
+        self.running.task_began(&task.progress);
         let outcome = task.run(work);
         let failed =
             outcome.as_ref().is_err_and(|error| !matches!(error.kind(), ErrorKind::Cancelled | ErrorKind::Enough));
-        self.running.task_ended(&task.tally, TaskRecord::new(worker, partition, started, failed));
+        self.running.task_ended(&task.progress, TaskRecord::new(worker, partition, started, failed));
         outcome
     }
 
-    /// Keeps the first failure. The cancellations that it causes in other tasks are not news.
+    /// Keeps the first failure. The cancellations that it causes in other tasks are not reported.
     fn fail(&self, error: Error) {
         if error.kind() != ErrorKind::Cancelled {
             lock(&self.failure).get_or_insert(error);
@@ -120,6 +120,6 @@ impl<'s> Stage<'s> {
 impl Drop for Stage<'_> {
     fn drop(&mut self) {
         lock(&self.job.stages).push(self.running.id);
-        self.job.cx.0.observer.stage_ended(&self.running, &self.outline.steps, &self.outline.inputs);
+        self.job.runtime.observer.stage_ended(&self.running, &self.spec.steps, &self.spec.inputs);
     }
 }

@@ -4,26 +4,25 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::{ActionId, Job, Pool};
-use crate::error::{CAN_UNWIND, Origin, Site, catch};
-use crate::observe::Tally;
+use super::{ActionId, Job, WorkerPool};
+use crate::base::{CAN_UNWIND, Error, Origin, Result, Site, catch};
+use crate::observe::TaskProgress;
 use crate::store::{Anchor, Scratch};
-use crate::{Error, Result};
 
 /// What the code that computes a partition has to hand. It stays on one thread.
 pub struct Task {
     pub(crate) scratch: Scratch,
     pub(crate) action: ActionId,
-    /// See [`Outline::is_urgent`](super::Outline::is_urgent).
+    /// See [`StageSpec::is_urgent`](super::StageSpec::is_urgent).
     pub(crate) is_urgent: bool,
-    pub(super) pool: Arc<Pool>,
+    pub(super) pool: Arc<WorkerPool>,
     pub(super) stopped: Arc<AtomicBool>,
     /// Set when the task that this one feeds wants no more rows, and so on down the chain.
     abandoned: Vec<Arc<AtomicBool>>,
     /// The innermost operator that has begun on this task.
     pub(super) operator: Cell<Site>,
     blame: RefCell<Blame>,
-    pub(super) tally: Arc<Tally>,
+    pub(super) progress: Arc<TaskProgress>,
 }
 
 /// Where a failing task was. Guards fill it in as the task unwinds, innermost first.
@@ -41,12 +40,12 @@ impl Task {
             scratch,
             action: job.id,
             is_urgent: false,
-            pool: job.cx.0.pool.clone(),
+            pool: job.runtime.pool.clone(),
             stopped: job.stopped.clone(),
             abandoned: Vec::new(),
             operator: Cell::new(operator),
             blame: RefCell::default(),
-            tally: Arc::default(),
+            progress: Arc::default(),
         }
     }
 
@@ -65,7 +64,7 @@ impl Task {
             abandoned: all_abandoned,
             operator: self.operator.clone(),
             blame: RefCell::default(),
-            tally: Arc::default(),
+            progress: Arc::default(),
             ..*self
         }
     }
@@ -76,7 +75,10 @@ impl Task {
         let outcome = catch(|| work(self));
         Anchor::take_from_task();
         let Blame { site, origin, .. } = self.blame.take();
-        outcome.map_err(|error| site.into_iter().fold(error.reading(origin), Error::at))
+        outcome.map_err(|error| match site {
+            Some(site) => error.reading(origin).at(site),
+            None => error.reading(origin),
+        })
     }
 
     /// Shows that the task is at work, and fails if the job has stopped. Cheap enough for every row.
@@ -132,11 +134,11 @@ impl Task {
 
     #[inline]
     pub(crate) fn count_rows(&self, rows: u64) {
-        self.tally.rows.store(self.tally.rows.load(Relaxed) + rows, Relaxed);
+        self.progress.rows.store(self.progress.rows.load(Relaxed) + rows, Relaxed);
     }
 
     pub(crate) fn count_shuffled(&self, bytes: u64) {
-        self.tally.bytes_shuffled.fetch_add(bytes, Relaxed);
+        self.progress.bytes_shuffled.fetch_add(bytes, Relaxed);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 
-use crate::Result;
+use crate::base::Result;
 use crate::store::{Anchor, RawGroup, Run, Scratch, Window};
 
 /// Each key's values lie together, in a [`Span`] that moves to the end when it needs more room.

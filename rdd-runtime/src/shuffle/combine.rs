@@ -5,15 +5,14 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::Scatter;
 use super::bypass::Bypass;
 use super::folding::Folding;
 use super::key::{Short, TextKey};
 use super::partitioner::fast_hash;
-use super::{IntoKey, Scatter};
-use crate::data::Owned;
+use crate::base::{Data, IntoKey, Key, Owned, Result};
 use crate::schedule::Task;
 use crate::store::{Blocks, Working};
-use crate::{Data, Key, Result};
 
 /// How the values of one key are folded into an accumulator.
 pub trait Aggregator<V> {
@@ -43,14 +42,14 @@ pub struct Combiner<K, V, G, A> {
     short_keys: Folding<Short, A>,
     /// Short keys are looked up in a loop of their own, where their cache misses overlap.
     batch: Vec<(Short, V)>,
-    trial: Trial,
+    trial: HitCount,
     bypass: Option<Bypass>,
     limit: usize,
     memory: Working,
 }
 
 #[derive(Default)]
-struct Trial {
+struct HitCount {
     rows: usize,
     keys_at_start: usize,
     /// The trial ends when the tables have this many keys.
@@ -67,7 +66,7 @@ impl<K: Key, V: Serialize, G: Aggregator<V, Acc = A>, A: Data> Combiner<K, V, G,
             keys: Folding::new(),
             short_keys: Folding::new(),
             batch: Vec::new(),
-            trial: Trial { keys_at_end: FIRST_TRIAL, ..Trial::default() },
+            trial: HitCount { keys_at_end: FIRST_TRIAL, ..HitCount::default() },
             bypass: None,
             limit: task.scratch.shares().combiner,
             memory: task.scratch.working(),
@@ -135,15 +134,15 @@ impl<K: Key, V: Serialize, G: Aggregator<V, Acc = A>, A: Data> Combiner<K, V, G,
 
     #[cold]
     fn end_trial(&mut self, keys: usize, full: bool) -> Result<()> {
-        let Trial { rows, keys_at_start, keys_granted, .. } = self.trial;
+        let HitCount { rows, keys_at_start, keys_granted, .. } = self.trial;
         let pays = rows >= 2 * (keys - keys_at_start);
         if !full && (pays || keys < keys_granted) {
-            self.trial = Trial { rows: 0, keys_at_start: keys, keys_at_end: 2 * keys, keys_granted };
+            self.trial = HitCount { rows: 0, keys_at_start: keys, keys_at_end: 2 * keys, keys_granted };
             return Ok(());
         }
         let bytes_per_key = (self.keys.memory() + self.short_keys.memory()) / keys.max(1);
         self.bypass = (!pays).then(|| Bypass::new(self.limit / bytes_per_key.max(1)));
-        self.trial = Trial { keys_at_end: if pays { keys } else { 0 }.max(FIRST_TRIAL), ..Trial::default() };
+        self.trial = HitCount { keys_at_end: if pays { keys } else { 0 }.max(FIRST_TRIAL), ..HitCount::default() };
         self.flush()
     }
 
@@ -156,7 +155,7 @@ impl<K: Key, V: Serialize, G: Aggregator<V, Acc = A>, A: Data> Combiner<K, V, G,
         for (key, accumulator) in self.short_keys.drain() {
             key.with_text(|text| self.scatter.add::<A>(&TextKey(text), &accumulator))?;
         }
-        if crate::data::same_type::<K, String>() {
+        if crate::base::same_type::<K, String>() {
             // Each table may fill the whole share, so neither can keep its room.
             drop((mem::replace(&mut self.keys, Folding::new()), mem::replace(&mut self.short_keys, Folding::new())));
         }

@@ -6,7 +6,7 @@ use std::mem::needs_drop;
 use serde::Serialize;
 
 use super::table::Table;
-use crate::store::codec::heap_bytes;
+use crate::codec::heap_bytes;
 
 /// Weighing an accumulator after every merge would be quadratic. Instead, each merge is taken to
 /// add the weight of the incoming value, and the table is weighed afresh when that running total

@@ -1,14 +1,14 @@
 //! Gathering each key's values, without decoding them.
 
-use super::Exchange;
 use super::arena::{Arena, Span};
 use super::key::Stored;
 use super::passes::{Overflow, Pass, for_each_pass};
 use super::table::Table;
+use crate::base::{Key, Result};
+use crate::codec::{Decoder, encode, heap_bytes};
+use crate::plan::ShuffleOutput;
 use crate::schedule::Task;
-use crate::store::codec::{Decoder, encode, heap_bytes};
 use crate::store::{RawGroup, Working};
-use crate::{Key, Result};
 
 /// With many more, their spans would be stored in pieces too small to be worth a run.
 const MOST_STORED_KEYS: usize = 64;
@@ -16,7 +16,7 @@ const MOST_STORED_KEYS: usize = 64;
 /// Emits each key of `partition` with its values from each input, and their size in memory.
 pub(crate) fn cogroup<K: Key, const N: usize>(
     task: &Task,
-    inputs: [&Exchange; N],
+    inputs: [&ShuffleOutput; N],
     partition: usize,
     mut emit: impl FnMut(K, [RawGroup; N], usize) -> Result<()>,
 ) -> Result<()> {

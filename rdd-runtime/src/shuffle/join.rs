@@ -1,19 +1,19 @@
 //! The hash join under all four joins.
 
-use super::Exchange;
 use super::arena::Arena;
 use super::group::{Entry, Groups};
 use super::key::Stored;
 use super::passes::{Pass, for_each_pass};
+use crate::base::{Data, Key, Result};
+use crate::codec::{Decoder, encode};
+use crate::plan::ShuffleOutput;
 use crate::schedule::Task;
 use crate::store::Window;
-use crate::store::codec::{Decoder, encode};
-use crate::{Data, Key, Result};
 
 /// One input of a join.
 #[derive(Clone, Copy)]
 pub(crate) struct Side<'e> {
-    pub rows: &'e Exchange,
+    pub rows: &'e ShuffleOutput,
     /// Whether its rows come out even if the other side lacks their key.
     pub outer: bool,
 }
@@ -113,7 +113,7 @@ pub(crate) enum Wanted {
 /// Emits the rows of the first input by whether the second has their key, and their size.
 pub(crate) fn filter_by_keys<K: Key, V: Data>(
     task: &Task,
-    [rows, keys]: [&Exchange; 2],
+    [rows, keys]: [&ShuffleOutput; 2],
     partition: usize,
     wanted: Wanted,
     mut emit: impl FnMut(K, V, usize) -> Result<()>,

@@ -6,21 +6,15 @@ use std::hint::select_unpredictable;
 
 use serde::{Serialize, Serializer};
 
-use crate::data::{Probe, same_type};
-use crate::store::codec::Decoder;
-use crate::{Key, Result};
-
-/// A [`Probe`] that can become the key that it stands for.
-pub trait IntoKey<K>: Probe<K> {
-    fn into_key(self) -> K;
-}
+use crate::base::{Equivalent, Key, Result, same_type};
+use crate::codec::Decoder;
 
 /// Stands for a key of type `K`, which must be `String`.
 #[derive(Hash, Serialize)]
 #[serde(transparent)]
 pub(super) struct TextKey<'t>(pub &'t str);
 
-impl<K: 'static> Probe<K> for TextKey<'_> {
+impl<K: 'static> Equivalent<K> for TextKey<'_> {
     #[inline(always)]
     fn is(&self, key: &K) -> bool {
         (key as &dyn Any).downcast_ref::<String>().is_some_and(|key| key == self.0)
@@ -94,9 +88,9 @@ impl Short {
             return None;
         }
         // Whatever stands for a `String` shows its bytes to a hasher.
-        let mut packer = Packer(None);
-        key.hash(&mut packer);
-        packer.0
+        let mut hasher = ShortKeyHasher(None);
+        key.hash(&mut hasher);
+        hasher.0
     }
 
     #[inline(always)]
@@ -132,9 +126,9 @@ impl Serialize for Short {
     }
 }
 
-struct Packer(Option<Short>);
+struct ShortKeyHasher(Option<Short>);
 
-impl Hasher for Packer {
+impl Hasher for ShortKeyHasher {
     #[inline(always)]
     fn write(&mut self, text: &[u8]) {
         self.0 = Short::pack(text);

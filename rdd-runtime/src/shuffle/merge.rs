@@ -2,18 +2,18 @@
 
 use std::mem::needs_drop;
 
-use super::Exchange;
 use super::folding::Folding;
 use super::key::Stored;
 use super::passes::{Overflow, for_each_pass};
+use crate::base::{Data, Key, Result};
+use crate::codec::{encode, heap_bytes};
+use crate::plan::ShuffleOutput;
 use crate::schedule::Task;
-use crate::store::codec::{encode, heap_bytes};
-use crate::{Data, Key, Result};
 
 /// Emits each key of `partition` with its accumulators merged in input order, and their size.
 pub(crate) fn merge<K: Key, A: Data>(
     task: &Task,
-    input: &Exchange,
+    input: &ShuffleOutput,
     partition: usize,
     merge: impl Fn(A, A) -> A,
     mut emit: impl FnMut(K, A, usize) -> Result<()>,

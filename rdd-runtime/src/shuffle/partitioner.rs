@@ -1,15 +1,16 @@
 //! Which partition a key belongs in.
 
 use std::fmt;
-use std::hash::{Hash, Hasher};
+use std::hash::Hash;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::spark_hash::spark_hash;
-use crate::store::codec::{Decoder, encode, hash};
-use crate::{Error, Key, Result};
+use crate::base::{Key, Result};
+use crate::codec::{Decoder, encode, hash};
+use crate::plan::{Custom, Placement};
 
 /// Decides which partition each key of type `K` goes to. A bare count converts to
 /// [`Partitioner::hash`].
@@ -131,52 +132,11 @@ impl<K> PartialEq for Partitioner<K> {
     }
 }
 
+impl<K> Eq for Partitioner<K> {}
+
 impl<K> fmt::Debug for Partitioner<K> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}({})", self.placement.kind(), self.partitions())
-    }
-}
-
-/// A partitioner apart from its key's type. Equal placements put every key in the same partition.
-#[derive(Clone, PartialEq, Hash)]
-pub(crate) enum Placement {
-    Fast(usize),
-    Spark(usize),
-    Custom(Arc<Custom>),
-}
-
-pub(crate) struct Custom {
-    partitions: usize,
-    /// A range partitioner's encoded bounds.
-    identity: Option<Vec<u8>>,
-    /// Takes an encoded key, since a fused loop may have only a borrowed form of it.
-    place: Box<Place>,
-}
-
-type Place = dyn Fn(&[u8]) -> Result<usize> + Send + Sync;
-
-impl PartialEq for Custom {
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self, other) || self.identity.is_some() && self.identity == other.identity
-    }
-}
-
-impl Hash for Custom {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        (self.partitions, &self.identity).hash(state);
-    }
-}
-
-impl Custom {
-    #[inline(never)]
-    fn partition(&self, key: &[u8]) -> Result<usize> {
-        match (self.place)(key)? {
-            partition if partition < self.partitions => Ok(partition),
-            partition => Err(Error::usage(format!(
-                "the partitioner has {} partitions, but gave a key the index {partition}",
-                self.partitions
-            ))),
-        }
     }
 }
 
@@ -187,30 +147,13 @@ pub(super) fn fast_hash(key: &impl Hash) -> u64 {
 }
 
 impl Placement {
-    pub fn partitions(&self) -> usize {
-        match self {
-            Self::Fast(partitions) | Self::Spark(partitions) => *partitions,
-            Self::Custom(custom) => custom.partitions,
-        }
-    }
-
-    /// The name of the constructor.
-    pub fn kind(&self) -> &'static str {
-        match self {
-            Self::Fast(_) => "fast_hash",
-            Self::Spark(_) => "hash",
-            Self::Custom(custom) if custom.identity.is_some() => "range",
-            Self::Custom(_) => "custom",
-        }
-    }
-
     pub fn partition_of<K: Key>(&self, key: &K) -> Result<usize> {
         self.partition::<K>(key, fast_hash(key), &mut Vec::new())
     }
 
     /// The partition of `key`, which stands for a `K` and has the fast hash `hash`.
     #[inline(always)]
-    pub(super) fn partition<K: 'static>(
+    pub fn partition<K: 'static>(
         &self,
         key: &(impl Hash + Serialize),
         hash: u64,

@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
-use super::Exchange;
-use crate::Result;
+use crate::base::Result;
+use crate::codec::Decoder;
+use crate::plan::ShuffleOutput;
 use crate::schedule::Task;
-use crate::store::codec::Decoder;
 use crate::store::{Blocks, Bucket, Window, Writer};
 
 /// Sub-buckets per input in an overflow.
@@ -56,7 +56,7 @@ impl Overflow<'_> {
 /// Calls `visit` for each pass over `partition` of `inputs`, which have one placement.
 pub(super) fn for_each_pass(
     task: &Task,
-    inputs: &[&Exchange],
+    inputs: &[&ShuffleOutput],
     partition: usize,
     visit: &mut dyn FnMut(&mut Pass<'_>) -> Result<()>,
 ) -> Result<()> {

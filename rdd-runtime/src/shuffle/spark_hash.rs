@@ -2,7 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use crate::data::same_type;
+use crate::base::same_type;
 
 /// The hash that Spark gives `key`, if it is one integer, string, `bool` or `char`.
 #[inline]

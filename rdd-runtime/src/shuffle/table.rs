@@ -6,7 +6,7 @@ use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 use serde::Serialize;
 
-use crate::store::codec::heap_bytes;
+use crate::codec::heap_bytes;
 use crate::store::{HugePages, prefetch};
 
 pub(super) struct Table<K, A> {

@@ -9,7 +9,8 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex, Weak};
 
-use super::{Run, lock};
+use super::Run;
+use crate::base::lock;
 
 /// Ids start at random, so that those of other processes, and of earlier runs, are different.
 static NEXT_ID: LazyLock<AtomicU64> = LazyLock::new(|| AtomicU64::new(RandomState::new().hash_one(0)));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Anchor, Run, Window};
-use crate::Result;
+use crate::base::Result;
 
 #[derive(Default)]
 pub(crate) struct Blocks {

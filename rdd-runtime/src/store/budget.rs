@@ -64,17 +64,17 @@ impl Shares {
 
 /// The bytes in use, as a sum of [`Reservation`]s.
 pub(crate) struct Budget {
-    pub resting: Arc<Pool>,
-    pub broadcast: Arc<Pool>,
+    pub resting: Arc<MemoryPool>,
+    pub broadcast: Arc<MemoryPool>,
     /// Tasks keep themselves within their shares, so this one only counts.
-    pub working: Arc<Pool>,
+    pub working: Arc<MemoryPool>,
     /// The size of the largest run with a huge row since an action last ended.
     largest_huge_run: AtomicUsize,
 }
 
 impl Budget {
     pub fn new(shares: &Shares) -> Self {
-        let pool = |limit| Arc::new(Pool { limit, used: AtomicUsize::new(0) });
+        let pool = |limit| Arc::new(MemoryPool { limit, used: AtomicUsize::new(0) });
         Self {
             resting: pool(shares.resting),
             broadcast: pool(shares.broadcast),
@@ -102,12 +102,12 @@ impl Budget {
     }
 }
 
-pub(crate) struct Pool {
+pub(crate) struct MemoryPool {
     limit: usize,
     used: AtomicUsize,
 }
 
-impl Pool {
+impl MemoryPool {
     pub fn room(&self) -> usize {
         self.limit - self.used.load(Relaxed)
     }
@@ -120,7 +120,7 @@ impl Pool {
 
 /// Bytes that count as in use until this is dropped.
 pub(crate) struct Reservation {
-    pool: Arc<Pool>,
+    pool: Arc<MemoryPool>,
     bytes: usize,
 }
 

@@ -12,30 +12,14 @@ use std::sync::{Arc, Mutex, Weak};
 
 use memmap2::{Mmap, MmapOptions};
 
-use super::lock;
-use crate::io::read_exact_at;
-use crate::observe::Bytes;
-use crate::{Error, ErrorKind, Result};
+use bytesize::ByteSize;
+
+use crate::base::settings::{SpillHook, SpillStep};
+use crate::base::{Error, ErrorKind, Result, lock};
 
 /// Extents start on a page, so that freeing one frees whole blocks of the file system.
 const ALIGNMENT: u64 = 4096;
 const SMALLEST_FILE: u64 = 256 << 20;
-
-/// A step in the life of a spill file, at which a test can inject a fault.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SpillStep {
-    /// Making a file.
-    Create,
-    /// Writing an extent.
-    Write,
-    /// Reading part of an extent.
-    Read,
-    /// Mapping part of an extent.
-    Map,
-}
-
-/// Called before each [`SpillStep`]; its error stands in for the system's.
-pub type SpillHook = Arc<dyn Fn(SpillStep) -> io::Result<()> + Send + Sync>;
 
 /// The spill folder of one context.
 pub(crate) struct Disk {
@@ -100,7 +84,7 @@ impl Disk {
         let mut current = lock(&self.current);
         let in_use = self.in_use();
         if in_use.saturating_add(len) > self.limit {
-            let (folder, limit) = (self.folder.display(), Bytes(self.limit));
+            let (folder, limit) = (self.folder.display(), ByteSize(self.limit));
             let message = format!("the spill limit of {limit} in {folder} is reached; raise RDD_SPILL_LIMIT");
             return Err(Error::new(ErrorKind::Spill, message));
         }
@@ -127,12 +111,10 @@ impl Disk {
                 SpillStep::Read => "read",
                 SpillStep::Map => "map",
             };
-            let (folder, spilled) = (self.folder.display(), Bytes(self.in_use()));
-            let message = format!(
-                "cannot {verb} a spill file in {folder} after {spilled} of spill: {error}; \
-                 set RDD_SPILL_DIR to a writable folder with free space"
-            );
-            Error::new(ErrorKind::Spill, message).caused_by(error)
+            let (folder, spilled) = (self.folder.display(), ByteSize(self.in_use()));
+            let what_failed = format!("cannot {verb} a spill file in {folder} after {spilled} of spill");
+            Error::because(ErrorKind::Spill, &what_failed, error.into())
+                .advising("set RDD_SPILL_DIR to a writable folder with free space")
         })
     }
 }
@@ -170,4 +152,20 @@ impl Drop for Extent {
             _ = fallocate(&self.file.file, Flags::PUNCH_HOLE | Flags::KEEP_SIZE, self.start, len);
         }
     }
+}
+
+/// Reads without using the file's cursor, so that threads can share the file.
+#[cfg(unix)]
+fn read_exact_at(file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+    std::os::unix::fs::FileExt::read_exact_at(file, buffer, offset)
+}
+
+/// Reads through a map, since a positioned read would move the cursor that a writer is using.
+#[cfg(not(unix))]
+#[expect(unsafe_code, reason = "a system call")]
+fn read_exact_at(file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+    // SAFETY: this is only used on ranges of spill files, which are never written twice.
+    let map = unsafe { memmap2::MmapOptions::new().offset(offset).len(buffer.len()).map(file)? };
+    buffer.copy_from_slice(&map);
+    Ok(())
 }

@@ -2,15 +2,15 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::Deref;
 use std::sync::Arc;
 
 use serde::de::{self, Deserialize, Deserializer};
 use serde::ser::{Serialize, Serializer};
 
-use super::codec::{Decoder, SpotCheck, encode, is_codec};
+use super::small_bytes::SmallBytes;
 use super::{Anchor, Run, Window};
-use crate::{Data, Result};
+use crate::base::{Data, Result};
+use crate::codec::{Decoder, SpotCheck, encode, is_codec};
 
 /// The values of one key, in input order.
 ///
@@ -42,7 +42,7 @@ pub struct Group<V> {
 pub(crate) struct RawGroup {
     len: usize,
     anchor: Option<Arc<Anchor>>,
-    tail: Bytes,
+    tail: SmallBytes,
 }
 
 impl RawGroup {
@@ -112,6 +112,42 @@ impl<V: Data> Group<V> {
         self.into_iter().for_each(|value| values.push(value));
         values
     }
+
+    fn in_memory(values: impl IntoIterator<Item = V>) -> Result<Self> {
+        let (mut len, mut encoded, mut check) = (0, Vec::new(), SpotCheck::default());
+        for value in values {
+            let start = encoded.len();
+            encode(&value, &mut encoded)?;
+            check.row::<V>(&encoded, start)?;
+            len += 1;
+        }
+        // Values that are groups themselves may refer to stored runs.
+        let anchor = Anchor::new(Vec::new(), Anchor::found_in(&encoded));
+        Ok(RawGroup::new(len, anchor, &encoded).typed())
+    }
+}
+
+/// Makes a group in memory, as a unit test of a function that takes one needs.
+///
+/// # Panics
+/// If a value's `Serialize` fails.
+///
+/// # Examples
+/// ```
+/// # use rdd_runtime::prelude::*;
+/// let group: Group<u32> = (1..=3).collect();
+/// assert_eq!(group.iter().sum::<u32>(), 6);
+/// ```
+impl<V: Data> FromIterator<V> for Group<V> {
+    fn from_iter<I: IntoIterator<Item = V>>(values: I) -> Self {
+        or_unwind(Self::in_memory(values))
+    }
+}
+
+impl<V> Default for Group<V> {
+    fn default() -> Self {
+        RawGroup::default().typed()
+    }
 }
 
 /// The iterator over a [`Group`].
@@ -119,7 +155,7 @@ pub struct GroupIter<V> {
     /// Its `len` counts the values still to come.
     group: Group<V>,
     /// The values in hand: one of the anchor's runs, or at last the tail.
-    loaded: Bytes,
+    loaded: SmallBytes,
     position: usize,
     next_run: usize,
 }
@@ -182,13 +218,27 @@ impl<V: Data> Iterator for GroupIter<V> {
 
 impl<V: Data> ExactSizeIterator for GroupIter<V> {}
 
+impl<V: Data> std::iter::FusedIterator for GroupIter<V> {}
+
+impl<V> Clone for GroupIter<V> {
+    fn clone(&self) -> Self {
+        Self { group: self.group.clone(), loaded: self.loaded.clone(), ..*self }
+    }
+}
+
+impl<V> fmt::Debug for GroupIter<V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("GroupIter").field("len", &self.group.len()).finish_non_exhaustive()
+    }
+}
+
 impl<V: Data> IntoIterator for Group<V> {
     type Item = V;
     type IntoIter = GroupIter<V>;
 
     #[inline]
     fn into_iter(mut self) -> GroupIter<V> {
-        let loaded = if self.raw.anchor.is_none() { std::mem::take(&mut self.raw.tail) } else { Bytes::default() };
+        let loaded = if self.raw.anchor.is_none() { std::mem::take(&mut self.raw.tail) } else { SmallBytes::default() };
         GroupIter { group: self, loaded, position: 0, next_run: 0 }
     }
 }
@@ -220,6 +270,8 @@ impl<V: Data + PartialEq> PartialEq for Group<V> {
     }
 }
 
+impl<V: Data + Eq> Eq for Group<V> {}
+
 impl<V: Data> Serialize for Group<V> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if !is_codec::<S::Error>() {
@@ -227,7 +279,7 @@ impl<V: Data> Serialize for Group<V> {
         }
         let RawGroup { len, anchor, tail } = &self.raw;
         // As bytes, since serde cannot buffer a `u128` for `flatten` and its kin.
-        (len, anchor.as_ref().map(|anchor| Bytes::from(&anchor.encode()[..])), tail).serialize(serializer)
+        (len, anchor.as_ref().map(|anchor| SmallBytes::from(&anchor.encode()[..])), tail).serialize(serializer)
     }
 }
 
@@ -235,62 +287,10 @@ impl<'de, V: Data> Deserialize<'de> for Group<V> {
     #[inline]
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         if !is_codec::<D::Error>() {
-            let (values, mut tail) = (Vec::<V>::deserialize(deserializer)?, Vec::new());
-            let mut check = SpotCheck::default();
-            for value in &values {
-                let start = tail.len();
-                encode(value, &mut tail).and_then(|()| check.row::<V>(&tail, start)).map_err(de::Error::custom)?;
-            }
-            return Ok(RawGroup::new(values.len(), None, &tail).typed());
+            return Self::in_memory(Vec::<V>::deserialize(deserializer)?).map_err(de::Error::custom);
         }
         let (len, id, tail) = <(usize, Option<&[u8]>, &[u8])>::deserialize(deserializer)?;
         let anchor = id.map(|id| Anchor::decode(id).ok_or_else(|| de::Error::custom("a group's values are gone")));
         Ok(RawGroup::new(len, anchor.transpose()?, tail).typed())
-    }
-}
-
-/// Shared bytes. A few need no allocation, which matters when most keys have one value.
-#[derive(Clone)]
-enum Bytes {
-    Inline(u8, [u8; Bytes::INLINE]),
-    Shared(Arc<[u8]>),
-}
-
-impl Bytes {
-    const INLINE: usize = 22;
-}
-
-impl Default for Bytes {
-    #[inline]
-    fn default() -> Self {
-        Self::Inline(0, [0; Self::INLINE])
-    }
-}
-
-impl From<&[u8]> for Bytes {
-    #[inline]
-    fn from(bytes: &[u8]) -> Self {
-        let mut inline = [0; Self::INLINE];
-        let Some(start) = inline.get_mut(..bytes.len()) else { return Self::Shared(bytes.into()) };
-        start.copy_from_slice(bytes);
-        Self::Inline(bytes.len() as u8, inline)
-    }
-}
-
-impl Deref for Bytes {
-    type Target = [u8];
-
-    #[inline]
-    fn deref(&self) -> &[u8] {
-        match self {
-            Self::Inline(len, bytes) => &bytes[..usize::from(*len)],
-            Self::Shared(bytes) => bytes,
-        }
-    }
-}
-
-impl Serialize for Bytes {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(self)
     }
 }

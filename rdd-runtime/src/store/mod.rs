@@ -11,30 +11,29 @@
 mod anchor;
 mod blocks;
 mod budget;
-pub(crate) mod codec;
 mod disk;
 mod group;
 mod huge_pages;
+mod parcel;
 mod prefetch;
 mod pulse;
 mod run;
 mod slab;
+mod small_bytes;
 mod spiller;
 mod writer;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub(crate) use anchor::Anchor;
 pub(crate) use blocks::{Blocks, Bucket};
 pub(crate) use budget::{Budget, Reservation, Shares};
 pub(crate) use disk::Disk;
-pub(crate) use disk::SpillHook;
-#[cfg(feature = "fault-injection")]
-pub use disk::SpillStep;
 pub(crate) use group::RawGroup;
 pub use group::{Group, GroupIter};
 pub(crate) use huge_pages::HugePages;
+pub(crate) use parcel::{ParcelReader, ParcelWriter};
 pub(crate) use prefetch::prefetch;
 pub(crate) use pulse::Pulse;
 pub(crate) use run::{Run, Window};
@@ -76,7 +75,7 @@ pub(crate) struct Scratch {
     pub store: Arc<Store>,
     pub usage: Arc<Usage>,
     pub span: tracing::Span,
-    /// That of the task, where this is a task's.
+    /// The pulse of the task that uses this handle, if a task does.
     pub pulse: Arc<Pulse>,
 }
 
@@ -120,9 +119,4 @@ impl Working {
             self.scratch.note_peak();
         }
     }
-}
-
-/// Locks a mutex whose data is whole at every point where a holder could panic.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

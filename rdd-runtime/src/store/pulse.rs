@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use super::lock;
+use crate::base::lock;
 
 /// Long enough that a busy machine rarely keeps a task from running for that time.
 const STUCK_AFTER: Duration = Duration::from_millis(100);

@@ -9,15 +9,15 @@ use memmap2::Mmap;
 use super::disk::Extent;
 use super::slab::Buffer;
 use super::{Disk, Reservation, Scratch, prefetch};
-use crate::Result;
+use crate::base::Result;
 
 /// Below this, a read is cheaper than making and removing a map.
 const SMALLEST_MAP: usize = 256 << 10;
 const OFFSET_BYTES: usize = size_of::<u64>();
 
-pub(crate) struct Run(Place);
+pub(crate) struct Run(Location);
 
-enum Place {
+enum Location {
     Memory {
         rows: Sealed,
         _charge: Reservation,
@@ -72,7 +72,7 @@ impl Sealed {
             store.slabs.keep_at_most(store.budget.resting.room() + store.shares.slots * store.shares.spill_batch);
         }
         scratch.note_peak();
-        Ok(Run(Place::Memory { rows: self, _charge: charge }))
+        Ok(Run(Location::Memory { rows: self, _charge: charge }))
     }
 
     fn bucket(&self, index: usize) -> &[u8] {
@@ -106,18 +106,18 @@ impl Run {
         }
         pieces.push(IoSlice::new(offsets.as_flattened()));
         let _span = tracing::debug_span!("spill", bytes = end).entered();
-        Ok(Self(Place::Disk { extent: disk.write(&mut pieces)?, offsets_at: end }))
+        Ok(Self(Location::Disk { extent: disk.write(&mut pieces)?, offsets_at: end }))
     }
 
     pub(super) fn count_as_spilled(&self, scratch: &Scratch) {
-        if let Place::Disk { extent, .. } = &self.0 {
+        if let Location::Disk { extent, .. } = &self.0 {
             scratch.usage.bytes_spilled.fetch_add(extent.len(), Relaxed);
         }
     }
 
     /// Starts loading the first rows of a bucket. The processor foresees the rest.
     pub fn prefetch(&self, bucket: usize) {
-        if let Place::Memory { rows, .. } = &self.0 {
+        if let Location::Memory { rows, .. } = &self.0 {
             rows.bucket(bucket).chunks(64).take(16).for_each(|line| prefetch(line.as_ptr()));
         }
     }
@@ -125,8 +125,8 @@ impl Run {
     /// The rows of one bucket.
     pub fn read<'r>(&'r self, bucket: usize, window: &'r mut Window) -> Result<&'r [u8]> {
         let (extent, offsets_at) = match &self.0 {
-            Place::Memory { rows, .. } => return Ok(rows.bucket(bucket)),
-            Place::Disk { extent, offsets_at } => (extent, offsets_at),
+            Location::Memory { rows, .. } => return Ok(rows.bucket(bucket)),
+            Location::Disk { extent, offsets_at } => (extent, offsets_at),
         };
         let mut bounds = [[0; OFFSET_BYTES]; 2];
         extent.read(offsets_at + (bucket * OFFSET_BYTES) as u64, bounds.as_flattened_mut())?;

@@ -10,8 +10,7 @@ use std::sync::{Arc, Mutex};
 use memmap2::MmapMut;
 
 use super::huge_pages::HUGE_PAGE;
-use super::lock;
-use crate::{Error, ErrorKind, Result};
+use crate::base::{Error, ErrorKind, Result, lock};
 
 const SMALLEST_MAP: usize = 32 << 10;
 /// What is kept for the next action.

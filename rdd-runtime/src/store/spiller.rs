@@ -7,8 +7,7 @@ use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, bounded};
 
 use super::run::Sealed;
 use super::{Disk, Pulse, Run};
-use crate::error::catch;
-use crate::{Error, ErrorKind, Result};
+use crate::base::{Error, ErrorKind, Result, catch};
 
 const MOST_THREADS: usize = 4;
 /// How often a task that waits for the disk shows that it is not stuck.

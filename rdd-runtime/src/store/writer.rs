@@ -4,12 +4,11 @@ use std::mem;
 
 use serde::Serialize;
 
-use super::codec::{SpotCheck, encode};
 use super::run::Sealed;
 use super::spiller::Spilling;
 use super::{Anchor, Blocks, Run, Scratch, Working, prefetch};
-use crate::data::Probe;
-use crate::{Data, Key, Result};
+use crate::base::{Data, Equivalent, Key, Result};
+use crate::codec::{SpotCheck, encode};
 
 /// Each bucket gathers rows in a buffer that stays in the cache. When the buffers add up to a slab,
 /// they are copied into one and start again.
@@ -199,7 +198,7 @@ impl RowWriter {
     pub fn push_pair<K: Key, V: Data>(
         &mut self,
         bucket: usize,
-        (key, value): (&(impl Probe<K> + Serialize), &impl Serialize),
+        (key, value): (&(impl Equivalent<K> + Serialize), &impl Serialize),
         see_key: impl FnOnce(&[u8]),
     ) -> Result<()> {
         self.writer.push(

@@ -1,4 +1,4 @@
-//! The timely dataflow that carries letters: an input, an exchange by destination, and a sink.
+//! The timely dataflow that carries messages: an input, an exchange by destination, and a sink.
 //!
 //! Each process has one worker, on a thread of its own that lives as long as the process and never
 //! blocks. It keeps each sender's order.
@@ -20,14 +20,14 @@ use timely::dataflow::operators::{Input, Operator};
 use timely::worker::Worker;
 
 use super::tls::Link;
-use crate::cluster::mailbox::{Kind, Letter, Mailbox};
-use crate::settings::Membership;
+use crate::base::settings::Membership;
+use crate::cluster::mailbox::{Mailbox, Message, MessageKind};
 
-/// The receiver, the sender and the letter.
-type Envelope = (usize, usize, Letter);
+/// The receiver, the sender and the message.
+type Envelope = (usize, usize, Message);
 
 enum Command {
-    Send(usize, Letter),
+    Send(usize, Message),
     Lose(usize, String),
 }
 
@@ -59,7 +59,7 @@ pub(super) fn start(membership: &Membership, links: Vec<Option<Link>>) -> io::Re
     std::mem::forget(threads);
 
     let post = commands.clone();
-    let mailbox = Arc::new(Mailbox::new(size, Box::new(move |to, letter| post.give(Command::Send(to, letter)))));
+    let mailbox = Arc::new(Mailbox::new(size, Box::new(move |to, message| post.give(Command::Send(to, message)))));
     let (builder, served) = (builders.remove(0), mailbox.clone());
     let worker = std::thread::Builder::new().name("rdd-cluster".into()).spawn(move || {
         // Without a time, the worker spins instead of parking.
@@ -76,8 +76,9 @@ fn serve(mut worker: Worker, queue: &Receiver<Command>, mailbox: Arc<Mailbox>, h
     worker.dataflow::<u64, _, _>(|scope| {
         let by_receiver = Exchange::new(|envelope: &Envelope| envelope.0 as u64);
         scope.input_from(&mut input).container::<Vec<Envelope>>().sink(by_receiver, "mailbox", move |(arrived, _)| {
-            arrived
-                .for_each(|_, envelopes| envelopes.drain(..).for_each(|(_, from, letter)| inbox.deliver(from, letter)));
+            arrived.for_each(|_, envelopes| {
+                envelopes.drain(..).for_each(|(_, from, message)| inbox.deliver(from, message))
+            });
         });
     });
 
@@ -86,13 +87,14 @@ fn serve(mut worker: Worker, queue: &Receiver<Command>, mailbox: Arc<Mailbox>, h
         let (mut envelopes, mut losses) = (Vec::new(), Vec::new());
         for command in queue.try_iter() {
             match command {
-                Command::Send(to, letter) => envelopes.push((to, rank, letter)),
+                Command::Send(to, message) => envelopes.push((to, rank, message)),
                 Command::Lose(peer, what_happened) => losses.push((peer, what_happened)),
             }
         }
         if Instant::now() >= next_beat {
-            envelopes
-                .extend((0..size).filter(|&to| to != rank).map(|to| (to, rank, Letter::empty(0, Kind::Heartbeat))));
+            envelopes.extend(
+                (0..size).filter(|&to| to != rank).map(|to| (to, rank, Message::empty(0, MessageKind::Heartbeat))),
+            );
             next_beat = Instant::now() + heartbeat;
         }
         // One message for each, so that timely's buffers stay small. It holds them until time advances.
@@ -142,7 +144,7 @@ impl Read for Watched {
 }
 
 impl Write for Watched {
-    /// The reader finds the same failure, after the peer's last letters.
+    /// The reader finds the same failure, after the peer's last messages.
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.link.write(bytes).or(Ok(bytes.len()))
     }

@@ -1,4 +1,4 @@
-//! Connecting the processes, and carrying letters between them.
+//! Connecting the processes, and carrying messages between them.
 
 mod dataflow;
 mod rendezvous;
@@ -7,7 +7,7 @@ mod tls;
 use std::sync::Arc;
 
 use super::mailbox::Mailbox;
-use crate::settings::Membership;
+use crate::base::settings::Membership;
 
 /// Joins the cluster, and returns the mailbox that the network then serves. `binary` is a hash of the program.
 pub(super) fn connect(membership: &Membership, binary: u64) -> Result<Arc<Mailbox>, String> {

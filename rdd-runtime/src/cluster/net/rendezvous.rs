@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::tls::{Identity, Link};
-use crate::settings::Membership;
+use crate::base::settings::Membership;
 
 /// How long a caller may stay silent. Each is answered on a thread of its own, so it delays nobody.
 const PATIENCE: Duration = Duration::from_secs(5);

@@ -13,7 +13,7 @@ use rustls::pki_types::{PrivateKeyDer, PrivatePkcs8KeyDer};
 use rustls::server::WebPkiClientVerifier;
 use rustls::{ClientConfig, ClientConnection, Connection, RootCertStore, ServerConfig, ServerConnection};
 
-use crate::store::lock;
+use crate::base::lock;
 
 const NAME: &str = "rdd.invalid";
 /// What comes before the seed in the PKCS #8 form of an Ed25519 key.

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use super::CsvOptions;
 use super::cell::{may_mark_thousands, parse_with_comma};
 use super::record::Parser;
-use crate::Result;
+use crate::base::Result;
 use crate::io::chunks::{count_lines, first_line_len};
 use crate::io::fields::{Fields, match_columns};
 use crate::io::output::is_of_a_save;
-use crate::io::text::Text;
+use crate::io::text::TextInput;
 
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// The header must be among this many records, and start within this many bytes.
@@ -42,8 +42,8 @@ struct Candidate {
 
 /// Reads past the header. Returns how much of the last chunk comes after it, or `None` if the file
 /// has no records at all.
-pub(super) fn find(text: &mut Text<'_>, fields: Fields) -> Result<Option<(Columns, usize)>> {
-    let Text { chunks, place, .. } = text;
+pub(super) fn find(text: &mut TextInput<'_>, fields: Fields) -> Result<Option<(Columns, usize)>> {
+    let TextInput { chunks, place, .. } = text;
     let mut put_back = 0;
     loop {
         let Some(chunk) = place.next(chunks, put_back)? else { return Ok(None) };

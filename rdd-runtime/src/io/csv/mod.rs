@@ -21,10 +21,10 @@ pub use self::write::{CsvRows, For};
 use super::chunks::too_long;
 use super::fields::Fields;
 use super::format::record_format;
-use super::text::{Place, Text};
+use super::text::{Position, TextInput};
 use super::{BadRecord, Format, Options, Piece, Tabular, Textual};
+use crate::base::{Error, Result};
 use crate::fusion::{Out, Sink};
-use crate::{Error, Result};
 
 #[derive(Clone, Default)]
 pub(crate) struct CsvOptions {
@@ -86,8 +86,12 @@ impl<R: DeserializeOwned + 'static> Format for Csv<R> {
 }
 
 /// The text at the first record of `piece`, with how many bytes of its last chunk are still to read.
-fn open<'p>(piece: &Piece<'p>, options: &'p Options, fields: Fields) -> Result<Option<(Text<'p>, Columns, usize)>> {
-    let Some(mut text) = Text::open(piece, options)? else { return Ok(None) };
+fn open<'p>(
+    piece: &Piece<'p>,
+    options: &'p Options,
+    fields: Fields,
+) -> Result<Option<(TextInput<'p>, Columns, usize)>> {
+    let Some(mut text) = TextInput::open(piece, options)? else { return Ok(None) };
     let Some((columns, put_back)) = header::find(&mut text, fields)? else { return Ok(None) };
     let first_record = text.chunks.position() - put_back as u64;
     // A record right after the byte order mark belongs to the first piece.
@@ -105,7 +109,7 @@ type Found<'r> = Result<Record<'r>, &'r [u8]>;
 /// Calls `visit` with each record that starts before `end`, and with `None` after each chunk.
 fn each_record(
     mut chunks: super::Chunks,
-    place: &Place<'_>,
+    place: &Position<'_>,
     end: u64,
     mut put_back: usize,
     delimiter: u8,

@@ -9,7 +9,7 @@ use super::header::Columns;
 use super::record::Record;
 use crate::io::BadRecord;
 use crate::io::fields::scalars;
-use crate::io::text::Place;
+use crate::io::text::Position;
 
 pub(super) struct RowReader<'c> {
     columns: &'c Columns,
@@ -29,7 +29,7 @@ impl<'c> RowReader<'c> {
     pub fn read<T: DeserializeOwned>(
         &mut self,
         record: &Record<'_>,
-        place: &Place<'_>,
+        place: &Position<'_>,
     ) -> Option<Result<T, BadRecord>> {
         if record.is_misquoted() {
             let problem = "text follows a closing quote; a quote may be unclosed, or not doubled inside a field";
@@ -57,7 +57,7 @@ impl<'c> RowReader<'c> {
     }
 
     #[cold]
-    fn bad_record(&self, fault: &Fault, record: &Record<'_>, place: &Place<'_>) -> BadRecord {
+    fn bad_record(&self, fault: &Fault, record: &Record<'_>, place: &Position<'_>) -> BadRecord {
         let Some(column) = fault.column() else { return place.bad_record(record.raw, fault) };
         let (value, heading) = (record.field(column).to_owned(), self.columns.headings.get(column).cloned());
         BadRecord { column: Some(column + 1), heading, value, ..place.bad_record(&[], fault) }

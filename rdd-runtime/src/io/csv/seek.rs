@@ -5,9 +5,9 @@
 //! Staying inside for longer than the record limit rules a guess out, since the piece that has that
 //! record fails anyway. Only if neither happens is the file followed from its first record.
 
-use crate::Result;
+use crate::base::Result;
 use crate::io::chunks::first_line_len;
-use crate::io::text::Text;
+use crate::io::text::TextInput;
 
 const FIRST_LOOK_BACK: u64 = 64 << 10;
 
@@ -56,7 +56,7 @@ impl Guess {
 }
 
 /// The offset of the first record that starts in the piece, if one does.
-pub(super) fn first_record(text: &mut Text<'_>, first_of_file: u64, delimiter: u8) -> Result<Option<u64>> {
+pub(super) fn first_record(text: &mut TextInput<'_>, first_of_file: u64, delimiter: u8) -> Result<Option<u64>> {
     let Some(line) = text.line_start(text.owned.clone())? else { return Ok(None) };
     let limit = text.place.options.record_limit as u64;
     let mut look_backs = [FIRST_LOOK_BACK, limit.saturating_add(FIRST_LOOK_BACK), u64::MAX].into_iter();

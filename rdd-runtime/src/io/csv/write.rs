@@ -6,8 +6,8 @@ use std::io::Write;
 
 use serde::ser::{self, Error as _, Impossible, Serialize, Serializer};
 
+use crate::base::{Error, ErrorKind, Result};
 use crate::io::{BOM, Encodes, Encoding};
-use crate::{Error, ErrorKind, Result};
 
 type Fault = serde::de::value::Error;
 

@@ -21,13 +21,10 @@ use self::claim::{Claim, NEW};
 use self::rename::{check_replaceable, rename_new, swap};
 use super::Output;
 use super::output::SUCCESS;
-use super::text::Packing;
-use crate::error::Site;
-use crate::schedule::Job;
-use crate::{RddContext, Result};
-
-/// Called before a file or folder is synced; its error stands in for the system's.
-pub(crate) type SyncHook = Arc<dyn Fn(&Path) -> io::Result<()> + Send + Sync>;
+use super::text::Compression;
+use crate::base::settings::SyncHook;
+use crate::base::{Result, Site};
+use crate::schedule::{Job, Runtime};
 
 /// One running save, as each of its processes sees it.
 #[derive(Clone)]
@@ -46,7 +43,7 @@ pub(crate) struct Staging {
 impl Staging {
     /// Runs the save at `site`. `write` must end by calling [`Staging::commit`] on the leader.
     pub fn save(
-        cx: &RddContext,
+        runtime: &Arc<Runtime>,
         site: Site,
         output: Output,
         extension: &str,
@@ -54,20 +51,20 @@ impl Staging {
     ) -> Result<()> {
         let parents = changed_parents(&output.path);
         // Parquet compresses inside the file.
-        let packed = output.packing.filter(|_| extension != "parquet").map(Packing::extension);
+        let packed = output.compression.filter(|_| extension != "parquet").map(Compression::extension);
         let suffix = [extension].into_iter().chain(packed).filter(|e| !e.is_empty()).flat_map(|e| [".", e]).collect();
         // Outlives the job, so that no process is still writing when its folder is removed.
         let mut claim = None;
-        Job::run(cx, site, |job| {
+        Job::run(runtime, site, |job| {
             let name = job.once(|| {
-                job.history().map_or(Ok(()), |history| history.begin_save(&output.path))?;
+                job.record_save(&output.path)?;
                 let claimed = prepare(&output, &parents[0]).map_err(|error| output.error(error))?;
                 Ok(claim.insert(claimed).name())
             })?;
-            let (folder, task_memory) = (parents[0].join(name), cx.0.store.shares.combiner);
+            let (folder, task_memory) = (parents[0].join(name), runtime.store.shares.combiner);
             write(
                 job,
-                &Self { output, task_memory, folder, suffix, parents, sync_hook: cx.0.settings.sync_hook.clone() },
+                &Self { output, task_memory, folder, suffix, parents, sync_hook: runtime.settings.sync_hook.clone() },
             )
         })
     }

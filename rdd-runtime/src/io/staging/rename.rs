@@ -4,7 +4,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use super::claim::{NEW, OLD};
-use crate::settings::is_writable_folder;
+use crate::base::settings::is_writable_folder;
 
 /// Renames, without replacing what has just appeared at `to` if the system can see to that.
 pub(super) fn rename_new(from: &Path, to: &Path) -> io::Result<()> {

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use bytesize::ByteSize;
+use indicatif::HumanCount;
+
 use super::Seconds;
 use super::trace::{StageTrace, Trace};
-use crate::observe::{Bytes, Count};
 
 /// A task that takes this many times as long as the others holds its stage up.
 pub(super) const SKEWED: f64 = 3.0;
@@ -57,13 +59,13 @@ fn cure(stage: &StageTrace, mean_seconds: f64, threads: usize) -> String {
         _ if stage.spilled > 0 => {
             format!(
                 "it spills {}, so try a larger RDD_MEMORY, or make rows smaller before the shuffle",
-                Bytes(stage.spilled)
+                ByteSize(stage.spilled)
             )
         }
         _ if loops.count() > 1 => "its row-wise operators make a pass each, so try them in one pipeline!".to_owned(),
         _ => format!(
             "its {} rows are spread evenly and stay in memory, so profile its closures, or add threads",
-            Count(stage.rows)
+            HumanCount(stage.rows)
         ),
     }
 }

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{Formatter, Result};
 use std::ops::Range;
 
+use bytesize::ByteSize;
+use indicatif::HumanCount;
+
 use super::trace::{Sample, Trace};
-use super::{Seconds, Text, colour};
-use crate::observe::{Bytes, Count};
+use super::{Escaped, Seconds, colour};
 
 const WIDTH: f64 = 960.0;
 const LEFT: f64 = 110.0;
@@ -55,7 +57,7 @@ pub(super) fn timeline(trace: &Trace, f: &mut Formatter<'_>) -> Result {
         write!(f, "<rect x={left:.1} y={top} width={width:.1} height={} style='fill:{fill}'>", LANE - 4)?;
         // A sliver cannot be pointed at.
         if width >= 2.0 {
-            let (operator, rows) = (Text(&stage.operator), Count(task.rows));
+            let (operator, rows) = (Escaped(&stage.operator), HumanCount(task.rows));
             write!(
                 f,
                 "<title>stage {id}, {operator}, partition {}: {}, {rows} rows</title>",
@@ -75,7 +77,7 @@ pub(super) fn memory(trace: &Trace, f: &mut Formatter<'_>) -> Result {
     let budget = trace.processes.values().map(|process| process.budget).max().unwrap_or(0);
     let (memory, disk) = (highest(|sample| sample.memory), highest(|sample| sample.disk));
     let each = if trace.processes.len() > 1 { ", with a line for each process" } else { "" };
-    write!(f, "<p class=note>Up to {} of a budget of {}{each}.</p>", Bytes(memory), Bytes(budget))?;
+    write!(f, "<p class=note>Up to {} of a budget of {}{each}.</p>", ByteSize(memory), ByteSize(budget))?;
     lines(trace, "Memory", "budget", budget, |sample| sample.memory, f)?;
     if disk > 0 {
         f.write_str("<h2>Spill files</h2>")?;
@@ -98,7 +100,7 @@ fn lines(
     let y = |bytes: u64| (HEIGHT as f64 - (HEIGHT - 14) as f64 * bytes as f64 / limit.max(1) as f64).max(0.0);
     axis.open(name, HEIGHT, f)?;
     write!(f, "<path class=limit d='M{LEFT} {0:.1}H{WIDTH}'/><text class=faint y={1:.1}>", y(limit), y(limit) + 4.0)?;
-    write!(f, "{limit_name} {}</text>", Bytes(limit))?;
+    write!(f, "{limit_name} {}</text>", ByteSize(limit))?;
     for process in trace.processes.values() {
         write!(f, "<path class=usage d='M{LEFT} {HEIGHT}")?;
         process.samples.iter().try_for_each(|sample| write!(f, "L{:.1} {:.1}", axis.x(sample.at), y(of(sample))))?;

@@ -12,9 +12,8 @@ pub(crate) use self::trace::Trace;
 use self::trace::{JobTrace, Sample, StageTrace, TaskTrace};
 use super::observer::Reporting;
 use super::{RunningStage, StageMetrics};
-use crate::Error;
-use crate::error::Site;
-use crate::store::{Store, lock};
+use crate::base::{Error, Site, lock};
+use crate::store::Store;
 
 pub(super) struct Report {
     settings: Reporting,
@@ -59,7 +58,11 @@ impl Report {
     /// the next, or for the context's end.
     pub fn add_job(&mut self, site: Site, started: Instant, failure: Option<&Error>) {
         let seconds = started.elapsed().as_secs_f64();
-        self.trace.add_job(JobTrace { action: site.to_string(), seconds, failure: failure.map(Error::to_string) });
+        self.trace.add_job(JobTrace {
+            action: site.to_string(),
+            seconds,
+            failure: failure.map(|error| format!("{error:#}")),
+        });
         self.is_stale = true;
         if failure.is_some() || Instant::now() >= self.next_write || self.trace.is_small() {
             self.write_if_stale();
@@ -93,21 +96,20 @@ impl Report {
 }
 
 /// Shows text as text, in an element or in an attribute.
-struct Text<'t>(&'t str);
+struct Escaped<'t>(&'t str);
 
-impl std::fmt::Display for Text<'_> {
+impl std::fmt::Display for Escaped<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&html_escape::encode_quoted_attribute(self.0))
     }
 }
 
-/// Shows a time to three digits.
+/// Shows a time in the unit that suits it.
 struct Seconds(f64);
 
 impl std::fmt::Display for Seconds {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (value, unit) = if self.0 < 1.0 && self.0 > 0.0 { (self.0 * 1e3, "ms") } else { (self.0, "s") };
-        write!(f, "{value:.*} {unit}", [10.0, 100.0].iter().filter(|&&step| value < step && value > 0.0).count())
+        write!(f, "{:.1?}", Duration::try_from_secs_f64(self.0).unwrap_or_default())
     }
 }
 

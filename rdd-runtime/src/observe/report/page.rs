@@ -2,10 +2,12 @@
 
 use std::fmt::{Display, Formatter, Result};
 
+use bytesize::ByteSize;
+use indicatif::HumanCount;
+
 use super::advice::{SKEWED, advice};
 use super::trace::Trace;
-use super::{Seconds, Text, charts, colour, picture};
-use crate::observe::{Bytes, Count};
+use super::{Escaped, Seconds, charts, colour, picture};
 
 /// Tables show this many of the slowest stages, and of the latest jobs.
 const ROWS_SHOWN: usize = 40;
@@ -17,9 +19,9 @@ impl Display for Page<'_> {
         let trace = self.0;
         write!(f, "{}<h1>Job report</h1>", include_str!("head.html"))?;
         for failure in trace.jobs.iter().rev().filter_map(|job| job.failure.as_ref()).take(3) {
-            write!(f, "<p class=failure><b>Failed.</b> {}</p>", Text(failure))?;
+            write!(f, "<p class=failure><b>Failed.</b> {}</p>", Escaped(failure))?;
         }
-        write!(f, "<p class=advice>{}</p>", Text(&advice(trace)))?;
+        write!(f, "<p class=advice>{}</p>", Escaped(&advice(trace)))?;
         self.totals(f)?;
         f.write_str("<h2>Plan</h2>")?;
         picture::plan(trace, f)?;
@@ -40,8 +42,8 @@ impl Page<'_> {
         let totals = [
             ("time", Seconds(span.end - span.start).to_string()),
             ("stages", stages.len().to_string()),
-            ("shuffled", Bytes(stages.values().map(|stage| stage.shuffled).sum()).to_string()),
-            ("spilled", Bytes(stages.values().map(|stage| stage.spilled).sum()).to_string()),
+            ("shuffled", ByteSize(stages.values().map(|stage| stage.shuffled).sum()).to_string()),
+            ("spilled", ByteSize(stages.values().map(|stage| stage.spilled).sum()).to_string()),
             ("threads", processes.values().map(|process| process.threads).sum::<usize>().to_string()),
             ("processes", processes.len().to_string()),
         ];
@@ -69,13 +71,13 @@ impl Page<'_> {
         )?;
         for (id, stage) in stages.into_iter().take(ROWS_SHOWN) {
             write!(f, "<tr><td><i style='background:{}'></i>{id}", colour(*id))?;
-            write!(f, "<td class=words>{} <small>{}</small>", Text(&stage.operator), Text(&stage.place))?;
-            write!(f, "<td>{}<td>{}<td>{}", stage.tasks.len(), Seconds(stage.seconds()), Count(stage.rows))?;
-            write!(f, "<td>{}<td>{}", Bytes(stage.shuffled), Bytes(stage.spilled))?;
+            write!(f, "<td class=words>{} <small>{}</small>", Escaped(&stage.operator), Escaped(&stage.place))?;
+            write!(f, "<td>{}<td>{}<td>{}", stage.tasks.len(), Seconds(stage.seconds()), HumanCount(stage.rows))?;
+            write!(f, "<td>{}<td>{}", ByteSize(stage.shuffled), ByteSize(stage.spilled))?;
             match stage.skew() {
                 Some((task, skew)) => {
                     let class = if skew >= SKEWED && task.seconds > 0.005 { " class=bad" } else { "" };
-                    write!(f, "<td>{}, {} rows<td{class}>{skew:.1}×", Seconds(task.seconds), Count(task.rows))?;
+                    write!(f, "<td>{}, {} rows<td{class}>{skew:.1}×", Seconds(task.seconds), HumanCount(task.rows))?;
                 }
                 None => f.write_str("<td><td>")?,
             }
@@ -90,9 +92,9 @@ impl Page<'_> {
             write!(
                 f,
                 "<tr><td class=words>{}<td>{}<td class='words{class}'>{}",
-                Text(&job.action),
+                Escaped(&job.action),
                 Seconds(job.seconds),
-                Text(outcome)
+                Escaped(outcome)
             )?;
         }
         f.write_str("</table>")

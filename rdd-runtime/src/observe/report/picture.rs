@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt::{Formatter, Result};
 
+use bytesize::ByteSize;
+use indicatif::HumanCount;
+
 use super::trace::Trace;
-use super::{Seconds, Text, colour};
-use crate::observe::{Bytes, Count};
+use super::{Escaped, Seconds, colour};
 
 const STAGES_SHOWN: usize = 24;
 const BOX_WIDTH: usize = 206;
@@ -63,15 +65,24 @@ pub(super) fn plan(trace: &Trace, f: &mut Formatter<'_>) -> Result {
     for (id, placed) in &boxes {
         let stage = &trace.stages[id];
         let (edge, height) = (if stage.has_failed() { "var(--bad)" } else { colour(*id) }, placed.height());
-        write!(f, "<g transform='translate({} {})'><title>{}</title>", placed.left(), placed.top, Text(&stage.place))?;
+        write!(
+            f,
+            "<g transform='translate({} {})'><title>{}</title>",
+            placed.left(),
+            placed.top,
+            Escaped(&stage.place)
+        )?;
         write!(f, "<rect class=box width={BOX_WIDTH} height={height} rx=6 style='stroke:{edge}'/>")?;
         let name = &wrapped(&format!("{id} · {}", stage.operator))[0];
-        write!(f, "<text class=title x=10 y=20>{}</text>", Text(name))?;
+        write!(f, "<text class=title x=10 y=20>{}</text>", Escaped(name))?;
         for (index, line) in placed.lines.iter().enumerate() {
-            write!(f, "<text class=code x=10 y={}>{}</text>", 22 + (index + 1) * LINE, Text(line))?;
+            write!(f, "<text class=code x=10 y={}>{}</text>", 22 + (index + 1) * LINE, Escaped(line))?;
         }
-        let moved =
-            if stage.shuffled > 0 { Bytes(stage.shuffled).to_string() } else { format!("{} rows", Count(stage.rows)) };
+        let moved = if stage.shuffled > 0 {
+            ByteSize(stage.shuffled).to_string()
+        } else {
+            format!("{} rows", HumanCount(stage.rows))
+        };
         write!(f, "<text class=faint x=10 y={}>{} · {moved}</text></g>", height - 10, Seconds(stage.seconds()))?;
     }
     f.write_str("</svg></div>")

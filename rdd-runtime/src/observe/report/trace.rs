@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::StageMetrics;
+use crate::observe::StageMetrics;
 use crate::observe::observer::Reporting;
 
 /// These bound the memory of a trace, however long a program runs.

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use super::concat;
-use crate::error::Site;
+use crate::base::{Data, Key, Result, Site};
 use crate::fusion::shape::Owns;
 use crate::fusion::{Loop, Push, Sink};
 use crate::plan::Computed;
-use crate::schedule::{Downstream, Job, Results, Task, pull};
-use crate::{Data, Key, Rdd, Result, Rows};
+use crate::rdd::Rdd;
+use crate::schedule::{Downstream, Job, Results, Rows, Task, pull};
 
 impl<'a, T: 'a> Rdd<'a, T> {
     /// All rows, in order. They must fit in memory; [`with_iter`](Self::with_iter) streams them.
@@ -49,15 +49,15 @@ impl<'a, T: 'a> Rdd<'a, T> {
         T: Data,
     {
         let site = Site::caller("with_iter");
-        Job::run_here(self.context(), site, |job| {
-            let outline = job.on_pool(|| self.plan.ready(job, site, Computed::Everywhere))?;
+        Job::run_here(self.runtime(), site, |job| {
+            let spec = job.on_pool(|| self.plan.ready(job, site, Computed::Everywhere))?;
             // It takes no slot, since `f` may wait for another thread's action.
             let produce = |task: &Task, downstream: Downstream<'_, T>| {
-                (0..outline.partitions).try_for_each(|partition| {
+                (0..spec.partitions).try_for_each(|partition| {
                     self.compute(task, partition, downstream).map_err(|error| error.in_partition(partition))
                 })
             };
-            job.task_here(&outline, |task| pull(task, &produce, |rows| Ok(f(rows.witnessed(job.recorder())))))
+            job.task_here(&spec, |task| pull(task, &produce, |rows| Ok(f(rows.witnessed(job.recorder())))))
         })
     }
 }
@@ -93,7 +93,7 @@ impl<K: Key, V: Data> Rdd<'_, (K, V)> {
         K: Sync,
     {
         let site = Site::caller("lookup");
-        Job::run(self.context(), site, |job| {
+        Job::run(self.runtime(), site, |job| {
             let layout = self.plan.layout()?;
             let home = layout.placement.as_ref().map(|placement| placement.partition_of(key)).transpose()?;
             let found = self.plan.stage(job, site, &|task, partition| {

@@ -5,15 +5,15 @@ use std::hash::{BuildHasher, Hash};
 
 use datasketches::hll::{HllSketch, HllType, HllUnion};
 
-use crate::error::Site;
+use crate::base::{Error, Key, Result, Site};
 use crate::fusion::shape::Own;
 use crate::fusion::{Loop, Push, Sink};
 use crate::plan::Partitioning::Kept;
-use crate::rdd::aggregate::Tally;
+use crate::rdd::Rdd;
+use crate::rdd::aggregate::CountValues;
 use crate::rdd::combine::Combined;
 use crate::rdd::keyed::Choice;
 use crate::schedule::Results;
-use crate::{Error, Key, Rdd, Result};
 
 impl<'a, T: 'a> Rdd<'a, T> {
     /// The number of rows.
@@ -95,13 +95,13 @@ impl<T> Loop<'_, T, Count> {
     }
 }
 
-impl<K> Combined<'_, K, (), Tally, u64> {
+impl<K> Combined<'_, K, (), CountValues, u64> {
     pub fn count_by_key(self) -> Result<HashMap<K, u64>>
     where
         K: Key,
     {
         let site = self.site;
-        self.combine(Choice::Default, Tally).to_at(site).collect_as_map()
+        self.combine(Choice::Default, CountValues).to_at(site).collect_as_map()
     }
 
     pub fn count_by_value(self) -> Result<HashMap<K, u64>>

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use crate::error::Site;
+use crate::base::{BoxError, Result, Site};
 use crate::fusion::shape::Owns;
 use crate::fusion::{Loop, Push, Sink, attempt};
 use crate::observe::Ledger;
-use crate::schedule::{Job, Scope, Task};
-use crate::{BoxError, Rdd, Result, Rows};
+use crate::rdd::Rdd;
+use crate::schedule::{Job, Rows, Scope, Task};
 
 impl<'a, T: 'a> Rdd<'a, T> {
     /// Calls `f` with each row. Partitions run at the same time.
@@ -79,7 +79,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
         T: Send,
     {
         let ledger = Ledger::default();
-        Job::run(self.context(), site, |job| {
+        Job::run(self.runtime(), site, |job| {
             let work = |task: &Task, partition| {
                 let scope = Scope::enter(task, site);
                 self.pull(task, partition, &f).inspect(|()| scope.settle(&ledger, partition, None))

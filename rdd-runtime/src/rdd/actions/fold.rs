@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use super::no_rows;
+use crate::base::{Data, Result};
 use crate::fusion::shape::Owns;
 use crate::fusion::{Loop, Push, Sink};
+use crate::rdd::Rdd;
 use crate::rdd::aggregate::{Combine, Fold, Reduce, Zero};
 use crate::shuffle::Aggregator;
-use crate::{Data, Rdd, Result};
 
 impl<'a, T: 'a> Rdd<'a, T> {
     /// Merges all rows, in order, with `f`, which must be associative. It is an error if there are none.
@@ -65,7 +66,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
     }
 }
 
-impl<T, F> Loop<'_, T, Folder<Reduce<F>, T>> {
+impl<T, F> Loop<'_, T, FoldSink<Reduce<F>, T>> {
     pub fn reduce(self, f: F) -> Result<T>
     where
         T: Data,
@@ -75,7 +76,7 @@ impl<T, F> Loop<'_, T, Folder<Reduce<F>, T>> {
     }
 }
 
-impl<T, F> Loop<'_, T, Folder<Fold<T, F>, T>> {
+impl<T, F> Loop<'_, T, FoldSink<Fold<T, F>, T>> {
     pub fn fold(self, zero: T, f: F) -> Result<T>
     where
         T: Data + Clone + Sync,
@@ -85,7 +86,7 @@ impl<T, F> Loop<'_, T, Folder<Fold<T, F>, T>> {
     }
 }
 
-impl<T, A, F, G> Loop<'_, T, Folder<Combine<A, Zero<A>, F, G>, A>> {
+impl<T, A, F, G> Loop<'_, T, FoldSink<Combine<A, Zero<A>, F, G>, A>> {
     pub fn aggregate(self, zero: A, add: F, merge: G) -> Result<A>
     where
         A: Data + Clone + Sync,
@@ -96,26 +97,29 @@ impl<T, A, F, G> Loop<'_, T, Folder<Combine<A, Zero<A>, F, G>, A>> {
     }
 }
 
-impl<T, A: Data, G: Aggregator<T, Acc = A> + Send + Sync> Loop<'_, T, Folder<G, A>> {
+impl<T, A: Data, G: Aggregator<T, Acc = A> + Send + Sync> Loop<'_, T, FoldSink<G, A>> {
     pub(super) fn folded(self, aggregator: G, of_nothing: impl FnOnce(&G) -> Result<A> + Send) -> Result<A> {
         let aggregator = Arc::new(aggregator);
         self.action(
-            || Folder { aggregator: aggregator.clone(), accumulator: None },
+            || FoldSink { aggregator: aggregator.clone(), accumulator: None },
             |sink| sink.accumulator,
-            |earlier, later| earlier.into_iter().chain(later).reduce(|earlier, later| aggregator.merge(earlier, later)),
+            |earlier, later| match (earlier, later) {
+                (Some(earlier), Some(later)) => Some(aggregator.merge(earlier, later)),
+                (earlier, later) => earlier.or(later),
+            },
             |all| all.map_or_else(|| of_nothing(&aggregator), Ok),
         )
     }
 }
 
-pub struct Folder<G, A> {
+pub struct FoldSink<G, A> {
     aggregator: Arc<G>,
     accumulator: Option<A>,
 }
 
-impl<G, A> Sink for Folder<G, A> {}
+impl<G, A> Sink for FoldSink<G, A> {}
 
-impl<Sh: Owns<R>, R, G: Aggregator<Sh::Owned, Acc = A>, A> Push<Sh, R> for Folder<G, A> {
+impl<Sh: Owns<R>, R, G: Aggregator<Sh::Owned, Acc = A>, A> Push<Sh, R> for FoldSink<G, A> {
     #[inline(always)]
     fn push(&mut self, row: R) -> Result<()> {
         let row = Sh::own(row);

@@ -1,8 +1,8 @@
 //! Counting numbers by bucket.
 
 use super::{Number, no_rows};
-use crate::error::Site;
-use crate::{Error, Rdd, Result};
+use crate::base::{Error, Result, Site};
+use crate::rdd::Rdd;
 
 const MOST_BUCKETS: usize = 1 << 20;
 

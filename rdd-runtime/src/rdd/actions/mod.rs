@@ -16,7 +16,7 @@ pub use stats::Stats;
 pub use sum::Number;
 pub(super) use top::Ordered;
 
-use crate::{Error, ErrorKind};
+use crate::base::{Error, ErrorKind};
 
 fn concat<T>(mut earlier: Vec<T>, later: Vec<T>) -> Vec<T> {
     if earlier.is_empty() {

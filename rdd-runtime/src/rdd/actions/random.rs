@@ -1,10 +1,10 @@
 //! A sample of a fixed size.
 
-use crate::error::Site;
+use crate::base::{Data, Result, Site};
 use crate::fusion::XorShift;
 use crate::fusion::shape::Own;
 use crate::plan::Partitioning::Lost;
-use crate::{Data, Rdd, Result};
+use crate::rdd::Rdd;
 
 impl<T: Data> Rdd<'_, T> {
     /// Exactly `n` rows, or all if there are fewer, chosen evenly at random and in random order.

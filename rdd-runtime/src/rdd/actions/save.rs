@@ -4,9 +4,10 @@ use std::fmt::Display;
 
 use serde::Serialize;
 
+use crate::base::Result;
 use crate::fusion::{Loop, Push, Sink};
-use crate::io::{CsvRows, Encodes, Encoding, JsonRows, Part, Staging, TextRows};
-use crate::{For, Output, Rdd, Result};
+use crate::io::{CsvRows, Encodes, Encoding, For, JsonRows, Output, Part, Staging, TextRows};
+use crate::rdd::Rdd;
 
 impl<'a, T: 'a> Rdd<'a, T> {
     /// Writes each row as a line. A row with a line break in it is an error.
@@ -114,14 +115,14 @@ impl<'a, T: 'a> Rdd<'a, T> {
     #[track_caller]
     pub fn save_as_parquet(&self, output: impl Into<Output>) -> Result<()>
     where
-        T: crate::Data,
+        T: crate::base::Data,
     {
         use crate::io::{ParquetPart, parquet_schema};
-        let (site, output) = (crate::error::Site::caller("save_as_parquet"), output.into());
+        let (site, output) = (crate::base::Site::caller("save_as_parquet"), output.into());
         // Parquet files cannot be joined end to end.
         let rows = if output.is_file() { self.coalesce(1) } else { self.clone() };
         let schema = parquet_schema::<T>().map_err(|error| error.at(site))?;
-        Staging::save(self.context(), site, output, "parquet", &|job, staging| {
+        Staging::save(self.runtime(), site, output, "parquet", &|job, staging| {
             let parts = rows.plan.stage(job, site, &|task, partition| {
                 let mut part = ParquetPart::new(staging, partition, &schema, task.scratch.shares().combiner)?;
                 rows.each_row(task, partition, |row| part.push(&row))?;
@@ -150,7 +151,7 @@ impl<T> Loop<'_, T, Part<CsvRows>> {
         let output = output.into();
         if output.is_file() {
             let message = "a spreadsheet may open one CSV file, so use `save_as_csv_file`, and say what it is for";
-            return Err(crate::Error::usage(message).at(self.site));
+            return Err(crate::base::Error::usage(message).at(self.site));
         }
         self.save(output, CsvRows::new(For::Programs))
     }
@@ -162,7 +163,7 @@ impl<T> Loop<'_, T, Part<CsvRows>> {
 
 impl<T, E: Encoding> Loop<'_, T, Part<E>> {
     fn save(self, output: Output, encoding: E) -> Result<()> {
-        Staging::save(&self.plan.cx, self.site, output, E::EXTENSION, &|job, staging| {
+        Staging::save(&self.plan.runtime, self.site, output, E::EXTENSION, &|job, staging| {
             let start = |_: &_, partition| Part::new(staging, partition, encoding.clone());
             let preambles = job.gather(self.stage(job, start, |part, _| part.finish())?)?;
             job.once(|| Part::commit(staging, &preambles, &encoding))

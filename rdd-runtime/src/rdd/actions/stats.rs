@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::Number;
-use super::fold::Folder;
+use super::fold::FoldSink;
+use crate::base::Result;
 use crate::fusion::Loop;
+use crate::rdd::Rdd;
 use crate::shuffle::Aggregator;
-use crate::{Rdd, Result};
 
 /// What [`Rdd::stats`] found. With no rows, as in Spark, the count, the sum and the mean are zero,
 /// the extremes are infinite, and the variances are NaN. A NaN among the rows makes all but the count NaN.
@@ -70,7 +71,7 @@ impl<T: Number> Rdd<'_, T> {
     }
 }
 
-impl<T> Loop<'_, T, Folder<Summarise, Stats>> {
+impl<T> Loop<'_, T, FoldSink<Summarise, Stats>> {
     pub fn stats(self) -> Result<Stats>
     where
         T: Number,

@@ -5,9 +5,10 @@ use std::marker::PhantomData;
 use ordered_float::OrderedFloat;
 use serde::{Deserialize, Serialize};
 
+use crate::base::{Data, Error, ErrorKind, Result};
 use crate::fusion::shape::Owns;
 use crate::fusion::{Loop, Push, Sink};
-use crate::{Data, Error, ErrorKind, Rdd, Result};
+use crate::rdd::Rdd;
 
 /// A row that [`sum`](Rdd::sum), [`stats`](Rdd::stats) and [`histogram`](Rdd::histogram) work on:
 /// a primitive integer or float, or an `OrderedFloat`.

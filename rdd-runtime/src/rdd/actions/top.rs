@@ -4,9 +4,10 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use super::{concat, no_rows};
+use crate::base::{Data, Result};
 use crate::fusion::shape::Owns;
 use crate::fusion::{Loop, Push, Sink};
-use crate::{Data, Rdd, Result};
+use crate::rdd::Rdd;
 
 impl<T: Data> Rdd<'_, T> {
     /// The `n` largest rows, largest first.

@@ -1,10 +1,10 @@
 //! Sorting the values of one group.
 
 use super::sort_buckets;
+use crate::base::{Data, Key, Result};
+use crate::codec::{Decoder, SpotCheck, encode};
 use crate::schedule::Task;
-use crate::store::codec::{Decoder, SpotCheck, encode};
-use crate::store::{RawGroup, Run, Writer};
-use crate::{Data, Group, Key, Result};
+use crate::store::{Group, RawGroup, Run, Writer};
 
 /// The values of `group`, which are `V`s, sorted by `order`.
 pub(crate) fn sort_group<V: Data, O: Key + Ord>(

@@ -19,16 +19,13 @@ use std::sync::{Arc, Mutex};
 use serde::Serialize;
 
 pub(crate) use self::group::sort_group;
-use self::order::{Descending, Natural, Order, Text};
+use self::order::{Descending, Natural, Order, StringOrder};
 use self::ranges::Ranges;
-use self::sample::{Sample, Sampler};
-use crate::cluster::{Cut, Spread};
-use crate::data::{Probe, same_type};
-use crate::error::Site;
+use self::sample::{SortSample, SortSampler};
+use crate::base::{Data, Equivalent, Key, Result, Site, lock, same_type};
 use crate::plan::Partitioned;
-use crate::schedule::{Job, Outline, Parts, Task};
-use crate::store::{Anchor, Blocks, Bucket, RowWriter, Run, Window, Writer, lock};
-use crate::{Data, Key, Result};
+use crate::schedule::{Job, OutputLayout, PerPartition, StageOutput, StageSpec, Task};
+use crate::store::{Anchor, Blocks, Bucket, RowWriter, Run, Window, Writer};
 
 /// The size that a range should have, counting the key and offset that sorting adds to each row.
 const RANGE_BYTES: u64 = 512 << 10;
@@ -38,7 +35,7 @@ type Visit<'v> = &'v mut dyn FnMut(&[u8]) -> Result<()>;
 
 /// Calls `visit` with each stretch of the rows of `buckets`, sorted by their keys, which are `K`s.
 pub(crate) fn sort_buckets<K: Key + Ord>(task: &Task, buckets: &[Bucket<'_>], visit: Visit<'_>) -> Result<()> {
-    let sort = if same_type::<K, String>() { read::buckets::<Text> } else { read::buckets::<Natural<K>> };
+    let sort = if same_type::<K, String>() { read::buckets::<StringOrder> } else { read::buckets::<Natural<K>> };
     sort(task, buckets, visit)
 }
 
@@ -57,17 +54,21 @@ fn append_row(buffer: &mut Vec<u8>, rows: &[u8], len: usize) {
 
 /// One sort, before its input has been stored.
 pub(crate) struct Sorter {
-    sample: Arc<Sample>,
-    scatter: fn(&Job, Site, &Sample, Parts<Blocks>, usize) -> Result<Sorted>,
+    sample: Arc<SortSample>,
+    scatter: fn(&Job, Site, &SortSample, PerPartition<Blocks>, usize) -> Result<Sorted>,
 }
 
 impl Sorter {
     pub fn ascending<K: Key + Ord>() -> Self {
-        if same_type::<K, String>() { Self::by::<Text>() } else { Self::by::<Natural<K>>() }
+        if same_type::<K, String>() { Self::by::<StringOrder>() } else { Self::by::<Natural<K>>() }
     }
 
     pub fn descending<K: Key + Ord>() -> Self {
-        if same_type::<K, String>() { Self::by::<Descending<Text>>() } else { Self::by::<Descending<Natural<K>>>() }
+        if same_type::<K, String>() {
+            Self::by::<Descending<StringOrder>>()
+        } else {
+            Self::by::<Descending<Natural<K>>>()
+        }
     }
 
     fn by<O: Order>() -> Self {
@@ -75,11 +76,14 @@ impl Sorter {
     }
 
     pub fn writer(&self, task: &Task, partition: usize) -> SortWriter {
-        SortWriter { writer: RowWriter::new(&task.scratch, 1), sampler: Sampler::new(self.sample.clone(), partition) }
+        SortWriter {
+            writer: RowWriter::new(&task.scratch, 1),
+            sampler: SortSampler::new(self.sample.clone(), partition),
+        }
     }
 
     /// Runs the stage that scatters `input`, which the writers made, into ranges.
-    pub fn finish(self, job: &Job, site: Site, input: Parts<Blocks>, partitions: usize) -> Result<Sorted> {
+    pub fn finish(self, job: &Job, site: Site, input: PerPartition<Blocks>, partitions: usize) -> Result<Sorted> {
         (self.scatter)(job, site, &self.sample, input, partitions)
     }
 }
@@ -87,7 +91,7 @@ impl Sorter {
 /// Stores one task's rows, each after its key.
 pub struct SortWriter {
     writer: RowWriter,
-    sampler: Sampler,
+    sampler: SortSampler,
 }
 
 impl SortWriter {
@@ -95,7 +99,7 @@ impl SortWriter {
     #[inline(always)]
     pub(crate) fn add<K: Key, V: Data>(
         &mut self,
-        key: &(impl Probe<K> + Serialize),
+        key: &(impl Equivalent<K> + Serialize),
         value: &impl Serialize,
     ) -> Result<()> {
         self.writer.push_pair::<K, V>(0, (key, value), |key| self.sampler.offer(key))
@@ -108,7 +112,7 @@ impl SortWriter {
 
 /// Rows in key ranges, each of which is sorted when it is read.
 pub(crate) struct Sorted {
-    stored: Spread,
+    stored: StageOutput,
     ranges: Ranges,
     /// The number of rows in each range.
     counts: Vec<u64>,
@@ -127,7 +131,7 @@ impl Sorted {
 }
 
 impl Partitioned for Sorted {
-    fn spreads(&self) -> Vec<&Spread> {
+    fn outputs(&self) -> Vec<&StageOutput> {
         vec![&self.stored]
     }
 }
@@ -135,25 +139,25 @@ impl Partitioned for Sorted {
 fn scatter<O: Order>(
     job: &Job,
     site: Site,
-    sample: &Sample,
-    input: Parts<Blocks>,
+    sample: &SortSample,
+    input: PerPartition<Blocks>,
     partitions: usize,
 ) -> Result<Sorted> {
-    let shares = &job.cx.0.store.shares;
+    let shares = job.shares();
     let size_of = |blocks: &Blocks| blocks.bytes + blocks.rows * BYTES_TO_SORT_A_ROW;
     let size: u64 = job.gather(input.iter().map(|blocks| blocks.as_ref().map(size_of)).collect())?.iter().sum();
     let wanted =
         job.once(|| Ok(size.div_ceil(RANGE_BYTES.min(shares.table as u64 / 2)).min(4 * shares.buckets as u64)))?;
-    job.team().map_or(Ok(()), |team| sample.pool(team))?;
+    sample.merge_with_other_processes(job)?;
     let (ranges, splitters) = Ranges::choose::<O>(sample, wanted as usize, partitions)?;
     let anchor = Anchor::new(Vec::new(), input.iter().flatten().filter_map(|blocks| blocks.anchor.clone()));
 
     // Unless a task may be retried, each run is freed once it is scattered, so the rows exist once.
-    let may_retry = job.cx.0.settings.retries > 0;
+    let may_retry = job.runtime.settings.retries > 0;
     let dealt = deal(job, input, size);
-    let mut outline = Outline::new(site, dealt.len());
-    (outline.steps, outline.inputs) = (vec!["split by key range".to_owned()], job.take_stages_since(job.mark() - 1));
-    let routed = job.stage(outline, &|task, index| {
+    let mut spec = StageSpec::new(site, dealt.len());
+    (spec.steps, spec.inputs) = (vec!["split by key range".to_owned()], job.take_stages_since(job.mark() - 1));
+    let routed = job.stage(spec, &|task, index| {
         let mut router = splitters.router::<O>(Writer::new(&task.scratch, ranges.len()))?;
         let mut window = Window::default();
         for run in lock(&dealt[index]).iter_mut() {
@@ -166,24 +170,16 @@ fn scatter<O: Order>(
         Ok((Blocks { anchor: anchor.clone(), ..blocks }, counts))
     })?;
 
-    let (written, counts): (Parts<_>, Parts<_>) = routed.into_iter().map(Option::unzip).unzip();
+    let (written, counts): (PerPartition<_>, PerPartition<_>) = routed.into_iter().map(Option::unzip).unzip();
     let add = |sums: Vec<u64>, counts: Vec<u64>| sums.into_iter().zip(counts).map(|(sum, count)| sum + count).collect();
     let counts = job.gather(counts)?.into_iter().fold(vec![0; ranges.len()], add);
-    let stored = Spread::new(job, written, Cut::Across { starts: ranges.starts.clone() })?;
+    let stored = StageOutput::new(job, written, OutputLayout::Shuffled { starts: ranges.starts.clone() })?;
     Ok(Sorted { stored, ranges, counts, read: read::partition::<O> })
 }
 
-/// The runs for each task that scatters, in order. On a cluster, they stay with the process that has them.
-fn deal(job: &Job, input: Parts<Blocks>, size: u64) -> Vec<Mutex<Vec<Option<Run>>>> {
-    let runs_of = |blocks: Option<Blocks>| blocks.into_iter().flat_map(|blocks| blocks.runs).map(Some);
-    if job.team().is_some() {
-        return input.into_iter().map(|blocks| Mutex::new(runs_of(blocks).collect())).collect();
-    }
-    let mut runs = Vec::from_iter(input.into_iter().flat_map(runs_of)).into_iter();
-    let tasks = job.cx.0.store.shares.slots.min(size.div_ceil(RANGE_BYTES) as usize).min(runs.len());
-    let share = |tasks_left: usize| {
-        let count = runs.len() / tasks_left;
-        Mutex::new(runs.by_ref().take(count).collect())
-    };
-    (1..=tasks).rev().map(share).collect()
+/// The runs for each task that scatters, in order. `size` is that of all rows.
+fn deal(job: &Job, input: PerPartition<Blocks>, size: u64) -> Vec<Mutex<Vec<Option<Run>>>> {
+    let runs_of = |blocks: Option<Blocks>| blocks.into_iter().flat_map(|blocks| blocks.runs).map(Some).collect();
+    let tasks = job.shares().slots.min(size.div_ceil(RANGE_BYTES) as usize);
+    job.deal(input.into_iter().map(runs_of).collect(), tasks).into_iter().map(Mutex::new).collect()
 }

@@ -4,8 +4,8 @@ use std::any::Any;
 use std::cmp::Ordering;
 use std::marker::PhantomData;
 
-use crate::store::codec::{Decoder, heap_bytes};
-use crate::{Key, Result};
+use crate::base::{Key, Result};
+use crate::codec::{Decoder, heap_bytes};
 
 pub(super) trait Order: 'static {
     /// A key, which may borrow from its block.
@@ -62,9 +62,9 @@ fn rank_of_integer(key: &impl Any) -> u64 {
 }
 
 /// Keys are `String`s, which stay in their block. Their first eight bytes settle most comparisons.
-pub(super) struct Text;
+pub(super) struct StringOrder;
 
-impl Order for Text {
+impl Order for StringOrder {
     type Key<'b> = (u64, &'b [u8]);
 
     #[inline(always)]

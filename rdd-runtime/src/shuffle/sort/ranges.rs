@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use super::append_row;
 use super::order::Order;
-use super::sample::{self, Sample};
-use crate::Result;
-use crate::store::codec::Decoder;
+use super::sample::{self, SortSample};
+use crate::base::Result;
+use crate::codec::Decoder;
 use crate::store::{Blocks, Writer};
 
 /// How many rows are routed together.
@@ -39,7 +39,7 @@ struct Splitter {
 
 impl Ranges {
     /// About `wanted` ranges, in `partitions` partitions whose bounds depend only on the sample.
-    pub fn choose<O: Order>(sample: &Sample, wanted: usize, partitions: usize) -> Result<(Self, Splitters)> {
+    pub fn choose<O: Order>(sample: &SortSample, wanted: usize, partitions: usize) -> Result<(Self, Splitters)> {
         let mut sample = sample.take();
         // Each router decodes every splitter, so huge keys are split only at their median.
         let is_huge = sample.iter().map(|key| key.len()).sum::<usize>() > sample::MOST_BYTES;

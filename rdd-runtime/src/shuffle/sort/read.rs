@@ -5,27 +5,26 @@ use std::sync::Arc;
 use super::arrange::{BYTES_PER_KEY, arrange};
 use super::order::Order;
 use super::ranges::Ranges;
-use super::sample::{Sample, Sampler};
+use super::sample::{SortSample, SortSampler};
 use super::{Sorted, Visit, append_row};
-use crate::error::unless_enough;
+use crate::base::{Error, Result, unless_enough};
+use crate::codec::Decoder;
 use crate::schedule::Task;
-use crate::store::codec::Decoder;
 use crate::store::{Bucket, Window, Working, Writer};
-use crate::{Error, Result};
 
 /// Sorted rows are passed on in stretches of this size.
 const STRETCH_BYTES: usize = 16 << 10;
 const SUB_RANGES: usize = 64;
 
 pub(super) fn partition<O: Order>(task: &Task, sorted: &Sorted, partition: usize, visit: Visit<'_>) -> Result<()> {
-    let mut reader = Reader::new(task, visit);
+    let mut reader = RangeSorter::new(task, visit);
     sorted.stored.buckets(partition).try_for_each(|range| {
         reader.read::<O>(Range(&[range]), sorted.ranges.is_uniform(range.index), sorted.counts[range.index])
     })
 }
 
 pub(super) fn buckets<O: Order>(task: &Task, buckets: &[Bucket<'_>], visit: Visit<'_>) -> Result<()> {
-    let (mut reader, mut count) = (Reader::new(task, visit), 0);
+    let (mut reader, mut count) = (RangeSorter::new(task, visit), 0);
     reader.each_key(Range(buckets), |_| count += 1)?;
     reader.read::<O>(Range(buckets), false, count)
 }
@@ -40,7 +39,7 @@ impl Range<'_> {
     }
 }
 
-struct Reader<'r> {
+struct RangeSorter<'r> {
     task: &'r Task,
     visit: Visit<'r>,
     memory: Working,
@@ -49,7 +48,7 @@ struct Reader<'r> {
     stretch: Vec<u8>,
 }
 
-impl<'r> Reader<'r> {
+impl<'r> RangeSorter<'r> {
     fn new(task: &'r Task, visit: Visit<'r>) -> Self {
         let memory = task.scratch.working();
         Self { task, visit, memory, window: Window::default(), rows: Vec::new(), stretch: Vec::new() }
@@ -127,8 +126,8 @@ impl<'r> Reader<'r> {
     fn split<O: Order>(&mut self, range: Range<'_>, count: u64) -> Result<()> {
         // The table's memory goes to the sample and the writer.
         (self.rows, self.stretch) = (Vec::new(), Vec::new());
-        let sample = Arc::<Sample>::default();
-        let mut sampler = Sampler::new(sample.clone(), count as usize);
+        let sample = Arc::<SortSample>::default();
+        let mut sampler = SortSampler::new(sample.clone(), count as usize);
         self.each_key(range, |key| sampler.offer(key))?;
         let (ranges, splitters) = Ranges::choose::<O>(&sample, SUB_RANGES, 1)?;
         let mut router = splitters.router::<O>(Writer::small(&self.task.scratch, ranges.len()))?;

@@ -10,16 +10,15 @@ use std::sync::{Arc, Mutex};
 
 use foldhash::quality::FixedState;
 
-use crate::Result;
-use crate::cluster::Team;
-use crate::store::lock;
+use crate::base::{Result, lock};
+use crate::schedule::Job;
 
 const MOST_KEYS: usize = 8192;
 pub(super) const MOST_BYTES: usize = 2 << 20;
 /// Kept however large they are, so that there is a median.
 const FEWEST_KEYS: usize = 3;
 
-pub(super) struct Sample {
+pub(super) struct SortSample {
     /// Tickets from here up have no chance.
     cutoff: AtomicU64,
     keys: Mutex<Keys>,
@@ -31,24 +30,29 @@ struct Keys {
     bytes: usize,
 }
 
-impl Default for Sample {
+impl Default for SortSample {
     fn default() -> Self {
         Self { cutoff: AtomicU64::new(u64::MAX), keys: Mutex::default() }
     }
 }
 
-impl Sample {
+impl SortSample {
     /// Empties the sample.
     pub fn take(&self) -> Vec<Box<[u8]>> {
         std::mem::take(&mut *lock(&self.keys)).by_ticket.into_values().collect()
     }
 
     /// Makes this the sample of all processes' keys.
-    pub fn pool(&self, team: &Team) -> Result<()> {
-        let own = (self.cutoff.load(Relaxed), std::mem::take(&mut *lock(&self.keys)).by_ticket);
-        let all = team.gather(own)?;
-        all.iter().for_each(|(cutoff, _)| _ = self.cutoff.fetch_min(*cutoff, Relaxed));
-        all.iter().flat_map(|(_, keys)| keys).for_each(|(ticket, key)| self.add(*ticket, key));
+    pub fn merge_with_other_processes(&self, job: &Job) -> Result<()> {
+        let mut keys = lock(&self.keys);
+        let all = job.gather_from_each((self.cutoff.load(Relaxed), std::mem::take(&mut keys.by_ticket)))?;
+        for (cutoff, mut by_ticket) in all {
+            self.cutoff.fetch_min(cutoff, Relaxed);
+            keys.by_ticket.append(&mut by_ticket);
+        }
+        keys.by_ticket.split_off(&self.cutoff.load(Relaxed));
+        keys.bytes = keys.by_ticket.values().map(|key| key.len()).sum();
+        self.trim(&mut keys);
         Ok(())
     }
 
@@ -58,6 +62,11 @@ impl Sample {
         if ticket < self.cutoff.load(Relaxed) && keys.by_ticket.insert(ticket, key.into()).is_none() {
             keys.bytes += key.len();
         }
+        self.trim(&mut keys);
+    }
+
+    /// Drops the highest tickets until the rest fit.
+    fn trim(&self, keys: &mut Keys) {
         while (keys.by_ticket.len() > MOST_KEYS || keys.by_ticket.len() > FEWEST_KEYS && keys.bytes > MOST_BYTES)
             && let Some((ticket, key)) = keys.by_ticket.pop_last()
         {
@@ -68,14 +77,14 @@ impl Sample {
 }
 
 /// Offers one task's keys to a shared sample.
-pub(super) struct Sampler {
-    sample: Arc<Sample>,
+pub(super) struct SortSampler {
+    sample: Arc<SortSample>,
     /// Starts far from that of any other stream.
     position: u64,
 }
 
-impl Sampler {
-    pub fn new(sample: Arc<Sample>, stream: usize) -> Self {
+impl SortSampler {
+    pub fn new(sample: Arc<SortSample>, stream: usize) -> Self {
         Self { sample, position: FixedState::default().hash_one(stream as u64) }
     }
 

@@ -1,0 +1,89 @@
+//! Writing the pairs of a shuffle by key into the buckets of their partitions.
+
+use std::marker::PhantomData;
+
+use serde::Serialize;
+
+use super::partitioner::fast_hash;
+use crate::base::{Data, Equivalent, Key, Result};
+use crate::plan::{Placement, ShuffleOutput};
+use crate::schedule::{Job, OutputLayout, PerPartition, StageOutput, Task};
+use crate::store::{Blocks, RowWriter};
+
+/// How the tasks of one input write its [`ShuffleOutput`].
+pub(crate) struct Routing {
+    placement: Placement,
+    /// The input already has this placement, so each task writes only its own partition.
+    in_place: bool,
+    /// Buckets per partition: a power of two, and the same for all inputs with one placement.
+    fan: usize,
+}
+
+impl Routing {
+    /// For an input that is placed by `current`.
+    pub fn new(job: &Job, current: Option<&Placement>, placement: &Placement) -> Self {
+        let fan = 1 << (job.shares().buckets / placement.partitions()).max(1).ilog2();
+        Self { placement: placement.clone(), in_place: current == Some(placement), fan }
+    }
+
+    /// The writer for one task's rows, whose keys stand for `K`s.
+    pub fn scatter<K>(&self, task: &Task) -> Scatter<K> {
+        let placement = (!self.in_place).then(|| self.placement.clone());
+        let partitions = placement.as_ref().map_or(1, Placement::partitions);
+        let writer = RowWriter::new(&task.scratch, partitions * self.fan);
+        Scatter { writer, placement, fan: self.fan, buffer: Vec::new(), keys: PhantomData }
+    }
+
+    /// Takes what the tasks wrote.
+    pub fn finish(self, job: &Job, written: PerPartition<Blocks>) -> Result<ShuffleOutput> {
+        let layout = if self.in_place {
+            OutputLayout::InPlace { buckets: self.fan }
+        } else {
+            OutputLayout::evenly(self.placement.partitions(), self.fan)
+        };
+        Ok(ShuffleOutput { placement: self.placement, stored: StageOutput::new(job, written, layout)? })
+    }
+}
+
+/// Writes one task's pairs into a [`ShuffleOutput`].
+pub struct Scatter<K> {
+    writer: RowWriter,
+    /// `None` if the rows stay in place.
+    placement: Option<Placement>,
+    fan: usize,
+    buffer: Vec<u8>,
+    keys: PhantomData<fn(&K)>,
+}
+
+impl<K: Key> Scatter<K> {
+    /// `value` stands for a `V`.
+    #[inline(always)]
+    pub(crate) fn add<V: Data>(
+        &mut self,
+        key: &(impl Equivalent<K> + Serialize),
+        value: &impl Serialize,
+    ) -> Result<()> {
+        self.add_hashed::<V>(fast_hash(key), key, value)
+    }
+
+    #[inline(always)]
+    pub(super) fn add_hashed<V: Data>(
+        &mut self,
+        hash: u64,
+        key: &(impl Equivalent<K> + Serialize),
+        value: &impl Serialize,
+    ) -> Result<()> {
+        let partition = match &self.placement {
+            Some(placement) => placement.partition::<K>(key, hash, &mut self.buffer)?,
+            None => 0,
+        };
+        let bucket = partition * self.fan + (hash as usize & (self.fan - 1));
+        self.writer.push_pair::<K, V>(bucket, (key, value), |_| ())
+    }
+
+    pub(crate) fn finish(self, task: &Task) -> Result<Blocks> {
+        let blocks = self.writer.finish()?;
+        task.count_shuffled(if self.placement.is_some() { blocks.bytes } else { 0 });
+        Ok(blocks)
+    }
+}

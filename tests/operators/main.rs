@@ -1,0 +1,20 @@
+//! Operators, closures and failures. They share one program, since each program compiles the library's generic
+//! code again.
+
+#[macro_use]
+#[path = "../common/mod.rs"]
+mod common;
+
+mod closures;
+mod failures;
+mod injected_faults;
+mod observe;
+mod pipe;
+mod public_types;
+mod results;
+mod reuse;
+mod serde_types;
+mod sorts;
+mod threads;
+mod ui;
+mod walkthrough;
