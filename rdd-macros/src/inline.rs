@@ -166,7 +166,7 @@ struct Lender {
 /// A closure's parameters, taken apart.
 #[derive(Default)]
 struct Parameters {
-    /// With a stand-in in the place of each lender.
+    /// The parameters' patterns, with a stand-in in the place of each lender.
     patterns: Vec<Pat>,
     /// In the order of their declaration.
     lenders: Vec<Lender>,

@@ -91,7 +91,7 @@ impl Visit<'_> for Uses {
             Expr::Reference(reference) => self.borrow(variable_under(&reference.expr)),
             Expr::MethodCall(call) => self.borrow(variable_under(&call.receiver)),
             Expr::Call(call) => self.borrow(variable_under(&call.func)),
-            // These capture by reference whatever they do not consume.
+            // Closures capture by reference whatever they do not consume.
             Expr::Closure(_) | Expr::Async(_) => self.borrow(words(quote::quote!(#expression))),
             _ => {}
         }

@@ -11,7 +11,7 @@ pub struct Operator {
     pub input: Input,
     pub kind: Kind,
     pub twin: Twin,
-    /// What comes after it is a `Result`, not an RDD.
+    /// The operator returns a `Result`, not an RDD.
     pub is_action: bool,
 }
 
@@ -45,7 +45,7 @@ pub enum Takes {
     KeyAlone,
     /// `(key, row)`, with the key from the operator's closure.
     KeyAndRow,
-    /// The same, but the row is only encoded, so the key may borrow from it.
+    /// Like `KeyAndRow`, but the row is only encoded, so the key may borrow from it.
     KeyAndView,
 }
 

@@ -20,11 +20,11 @@ pub enum Link {
 }
 
 pub struct Call {
-    /// Without its receiver.
+    /// The call as it is written, without its receiver.
     pub syntax: ExprMethodCall,
     /// `None` for a method that is called as it is written.
     pub operator: Option<&'static Operator>,
-    /// It is the operator's `_with` twin, so it has one more argument.
+    /// The call is of the operator's `_with` twin, so it has one more argument.
     pub is_twin: bool,
 }
 
@@ -53,7 +53,7 @@ impl Parse for Chain {
                     links.push(Link::Try(question.question_token));
                     *question.expr
                 }
-                // What a `macro_rules!` passes on as `$chain:expr`.
+                // A `macro_rules!` passes on `$chain:expr` in an invisible group.
                 Expr::Group(group) if matches!(*group.expr, Expr::MethodCall(_) | Expr::Try(_)) => *group.expr,
                 _ => break,
             };

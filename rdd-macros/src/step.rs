@@ -30,7 +30,7 @@ pub struct Step<'s> {
     pub private: &'s TokenStream,
     pub call: &'s Call,
     pub operator: &'static Operator,
-    /// Its place in the loop.
+    /// The operator's place in the loop.
     pub index: usize,
     /// How many operators above it make any number of rows of one.
     pub expansions_above: usize,

@@ -112,7 +112,7 @@ impl State {
     }
 }
 
-/// What the network calls.
+/// The methods that the network calls.
 impl Mailbox {
     pub fn new(size: usize, post: Post) -> Self {
         let peers = (0..size).map(|_| Peer::default()).collect();
@@ -144,7 +144,7 @@ impl Mailbox {
     }
 }
 
-/// What an action calls.
+/// The methods that an action calls.
 impl Mailbox {
     pub fn begin(&self, action: u64, stopped: Arc<AtomicBool>) {
         let mut state = lock(&self.state);

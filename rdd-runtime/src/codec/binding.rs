@@ -76,8 +76,8 @@ impl Bindings {
 
 impl Binding {
     fn new(schema: &Schema, visitor: TypeId, visitor_name: &str, wanted: &'static [&'static str]) -> Self {
-        // Only of serde's derive is it known that it lists all its names, and takes them as a sequence in
-        // that order. If it ever calls its visitor something else, all structs go by name.
+        // Only serde's derive is known to list all its names, and to take the values as a sequence in that
+        // order. If serde ever renames its visitor, all structs are matched by name, which is only slower.
         let is_derived = visitor_name.contains("::__Visitor");
         let target = |position: usize| {
             if !is_derived || wanted.contains(&&*schema.fields[position]) {

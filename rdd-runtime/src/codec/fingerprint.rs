@@ -6,7 +6,7 @@ use super::decode::{Decoder, Elements, damaged};
 use super::schema::Schema;
 use super::{Result, tag};
 
-/// Stands for what `earlier` does, followed by the values in `encoded`.
+/// Continues the hash `earlier` with the values in `encoded`.
 pub(crate) fn fingerprint(earlier: u64, encoded: &[u8]) -> crate::base::Result<u64> {
     Ok(Walk::default().all(earlier, encoded)?)
 }
@@ -17,7 +17,7 @@ pub(super) fn same_apart_from_skipped(a: &[u8], b: &[u8]) -> Result<bool> {
     Ok(a == b || walk.all(0, a)? == walk.all(0, b)?)
 }
 
-/// Stands for the values of one field, wherever `encoded` has a struct of its schema.
+/// A hash of the field at `position` of each struct in `encoded` that has this `schema`.
 pub(super) fn field_fingerprint(encoded: &[u8], schema: &Schema, position: usize) -> Result<u64> {
     let mut walk = Walk { ignores_skipped: true, watched: Some((schema.id, position)), watched_sum: 0 };
     walk.all(0, encoded)?;

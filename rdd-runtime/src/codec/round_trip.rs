@@ -36,7 +36,7 @@ impl SpotCheck {
         if !is_primitive::<T>() && self.is_due() { self.check_row::<T>(&bytes[start..]) } else { Ok(()) }
     }
 
-    /// The same for a row that is an encoded `K` and then a `V`. `key` is what the `K` was encoded from.
+    /// Like [`row`](Self::row), for an encoded `K` and then a `V`. `key` is what the `K` was encoded from.
     #[inline(always)]
     pub fn pair<K: Key, V: Data>(
         &mut self,
@@ -53,7 +53,7 @@ impl SpotCheck {
         }
     }
 
-    /// The same for a key that has not been encoded.
+    /// Like [`row`](Self::row), for a key that has not been encoded.
     #[inline(always)]
     pub fn key<K: Key>(&mut self, key: &K) -> crate::base::Result<()> {
         if is_primitive::<K>() || !self.is_due() || !self.picks(type_name::<K>(), &[])? {

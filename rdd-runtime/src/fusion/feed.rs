@@ -9,7 +9,7 @@ use crate::observe::Ledger;
 use crate::plan::{Computed, Partitioning, Plan};
 use crate::schedule::{Job, PerPartition, Results, Scope, Task};
 
-/// A source with its plan.
+/// The start of a loop: a source of rows, with its plan.
 pub struct Feed<'a, Src> {
     pub(crate) plan: Arc<Plan<'a>>,
     pub(crate) source: Src,
@@ -17,11 +17,11 @@ pub struct Feed<'a, Src> {
 
 /// The row-wise operators of a loop, apart from their code.
 pub struct Steps<'s, A> {
-    /// In order.
+    /// The operators, in order.
     pub sites: &'s [Site],
-    /// `Kept` if all of them keep it.
+    /// `Kept` if every operator keeps the partitioner.
     pub partitioning: Partitioning,
-    /// Their arguments other than closures, evaluated once.
+    /// The operators' arguments other than closures, which are evaluated once.
     pub args: A,
     /// Refuses bad arguments before anything runs.
     pub check: fn(&A) -> Result<()>,
@@ -133,7 +133,7 @@ impl<T, S> Loop<'_, T, S> {
         self.action_into(Results::Merged, None, start, finish, add, |all| end(all.expect("a stage has a partition")))
     }
 
-    /// The same, for results that are cheaper to add to a `total` than to merge with each other.
+    /// Like [`action`](Self::action), for results that are cheaper to add to a `total` than to merge with each other.
     pub(crate) fn action_into<A: Send, P: Data, R: Send>(
         &self,
         results: Results,

@@ -13,14 +13,14 @@ const FIRST_PAUSE: usize = 32;
 
 /// What one task does with the rows of a loop.
 pub trait Sink {
-    /// Whether it works on rows some time after it got them, so that the input line being read
-    /// when it fails is not the guilty one.
+    /// Whether the sink works on rows some time after it got them. If so, its failure is not blamed on the
+    /// input line that is being read.
     const BUFFERS: bool = false;
 
-    /// Whether a stage ends in it, so that its rows are the stage's.
+    /// Whether a stage ends in the sink, so that the sink's rows count in the stage's metrics.
     const ENDS_STAGE: bool = true;
 
-    /// Whether the rows that it has are still of use after a later one panics.
+    /// Whether the rows in the sink are still of use after a later row panics, as they are for `take`.
     const OUTLIVES_PANIC: bool = false;
 
     /// Called every so often, and well before 2³² rows. Rows that someone is waiting for must be

@@ -25,7 +25,7 @@ pub(super) struct Glob {
     pub root: PathBuf,
     /// One for each name after those.
     parts: Vec<Pattern>,
-    /// It ends in a separator.
+    /// The glob ends in a separator.
     only_folders: bool,
 }
 
@@ -36,7 +36,7 @@ pub(super) struct Fit {
     pub next_parts: Vec<usize>,
     /// The glob names it, so it is read whatever kind of file it is.
     pub is_named: bool,
-    /// It is in a folder that the glob names, so it is read if it is a plain file.
+    /// The name is in a folder that the glob names, so it is read if it is a plain file.
     pub is_below: bool,
 }
 

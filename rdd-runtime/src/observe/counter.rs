@@ -22,7 +22,7 @@ pub struct Counter(Arc<CounterState>);
 struct CounterState {
     name: String,
     total: AtomicU64,
-    /// What this process's tasks have added, and other processes have not been told.
+    /// The part of `total` that this process's tasks have added, and that has not been sent to the others.
     unshared: AtomicU64,
 }
 

@@ -47,7 +47,7 @@ impl Plan<'_> {
         }
     }
 
-    /// What the rows of `input` undergo on their way behind this plan's barrier.
+    /// Says how this plan's barrier stores the rows of `input`: shuffled, in place, or for every task.
     fn treatment_of(&self, input: &Plan<'_>, purpose: Purpose) -> String {
         let (operator, partitions) = (self.site().operator, self.layout.get().map_or(0, |layout| layout.partitions));
         match (purpose, self.shuffled_by.get()) {

@@ -18,7 +18,7 @@ pub(crate) struct Layout {
 pub enum Partitioning {
     /// The partitioner is remembered.
     Kept,
-    /// It is forgotten.
+    /// The partitioner is forgotten.
     Lost,
 }
 

@@ -62,7 +62,8 @@ pub struct Plan<'a> {
     depth: usize,
     rule: Rule<'a>,
     layout: OnceLock<Layout>,
-    /// Without this, a lineage that uses each RDD twice would take exponential time to prepare.
+    /// Set once the barriers below are open. A lineage that uses each RDD twice would otherwise take
+    /// exponential time to prepare.
     prepared: AtomicBool,
     pub(crate) reusable: Arc<Reusable>,
 }
@@ -132,12 +133,13 @@ impl<'a> Plan<'a> {
         Self { pin: Deep::new(Some(pin)), has_pins: true, reusable, ..self }
     }
 
-    /// The same rows under a name.
+    /// A plan with the rows of this one, under a name.
     pub(crate) fn named(self: &Arc<Self>, site: Site, name: String) -> Self {
         Self { name: Some(name), reusable: self.reusable.clone(), ..self.then(&[site], |parent| Ok(parent.clone())) }
     }
 
-    /// Makes this plan wait for `barrier`, whose inputs its rule then gets after the parents.
+    /// Makes this plan read from `barrier`. The plan's rule gets the layouts of its parents, and then those of
+    /// the barrier's inputs.
     pub(crate) fn behind<B: Send + Sync + 'a>(self, barrier: &Arc<Barrier<'a, B>>) -> Self {
         self.behind_any(barrier.clone())
     }

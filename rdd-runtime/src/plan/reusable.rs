@@ -33,7 +33,7 @@ pub(crate) struct Reusable {
     is_lasting: bool,
     /// The plan's pairs, as joins and groupings have shuffled them, if `is_lasting`.
     lasting_shuffles: parking_lot::Mutex<Vec<Arc<ShuffleOutput>>>,
-    /// The same if not, for as long as one action runs.
+    /// The shuffled pairs if the rows are not lasting. These are dropped when their action ends.
     passing_shuffles: PerAction<Vec<Arc<ShuffleOutput>>>,
 }
 

@@ -176,7 +176,7 @@ impl<V: Data + Ord> Aggregator<V> for Largest {
         } else if self.0 <= 1 {
             return (None, value);
         }
-        // With room for one more, since the least joins them in the end.
+        // The vector has room for one more value, since `least` is added to it in the end.
         let mut others = others.unwrap_or_else(|| Vec::with_capacity(self.0.min(4)));
         others.insert(others.partition_point(|known| *known >= value), value);
         if !has_room {

@@ -88,7 +88,7 @@ struct Log {
     runs: Vec<(Run, u64)>,
     rows: u64,
     anchors: Vec<Arc<Anchor>>,
-    /// Of no rows, unless this is a cluster.
+    /// A hash of the rows, if other processes will compare theirs.
     hash: Option<RowsHash>,
 }
 

@@ -1,13 +1,11 @@
 //! Shuffles that gather each key's values.
 
-use std::sync::Arc;
-
 use super::Rdd;
-use super::keyed::{Choice, DEFAULT, Scattered, shuffle};
+use super::keyed::{Choice, DEFAULT, Input, Scattered, shuffled};
 use crate::base::{Data, Key, Result, Site};
 use crate::fusion::shape::Own;
-use crate::plan::{Partitioning, Placement, Plan, ShuffleOutput};
-use crate::schedule::{Job, Task};
+use crate::plan::Partitioning;
+use crate::schedule::Task;
 use crate::shuffle::{Partitioner, cogroup, sort_group};
 use crate::store::{Group, RawGroup};
 
@@ -260,44 +258,13 @@ impl<'a, K, V> Scattered<'a, K, V> {
     }
 }
 
-/// One input of a grouping or a join, apart from the type of its values.
-pub(super) struct Input<'a> {
-    plan: Arc<Plan<'a>>,
-    exchange: Box<WriteShuffle<'a>>,
-}
-
-type WriteShuffle<'a> = dyn Fn(&Job, &Placement) -> Result<Arc<ShuffleOutput>> + Send + Sync + 'a;
-
-impl<'a, K: Key, V: Data> From<Scattered<'a, K, V>> for Input<'a> {
-    fn from(pairs: Scattered<'a, K, V>) -> Self {
-        Self { plan: pairs.plan.clone(), exchange: Box::new(move |job, placement| pairs.exchange(job, placement)) }
-    }
-}
-
-/// An RDD that `read` computes from the stored pairs of `inputs`.
-pub(super) fn exchanged<'a, T: 'a, const N: usize>(
-    site: Site,
-    choice: Choice,
-    inputs: [Input<'a>; N],
-    partitioning: Partitioning,
-    read: impl Fn(&Task, [&ShuffleOutput; N], usize, &mut crate::fusion::Batcher<'_, T>) -> Result<()> + Send + Sync + 'a,
-) -> Rdd<'a, T> {
-    let plans = inputs.iter().map(|input| input.plan.clone()).collect();
-    let (plan, stored) = shuffle(site, plans, choice, partitioning, move |job, placement| {
-        inputs.iter().map(|input| (input.exchange)(job, placement)).collect::<Result<Vec<_>>>()
-    });
-    Rdd::new(plan, move |task, partition, out| {
-        read(task, std::array::from_fn(|index| &*stored.get()[index]), partition, out)
-    })
-}
-
 fn grouped<'a, K: Key, G: 'a, const N: usize>(
     site: Site,
     choice: Choice,
     inputs: [Input<'a>; N],
     typed: impl Fn(&Task, [RawGroup; N]) -> Result<G> + Send + Sync + 'a,
 ) -> Rdd<'a, (K, G)> {
-    exchanged(site, choice, inputs, Partitioning::Kept, move |task, stored, partition, out| {
+    shuffled(site, choice, inputs, Partitioning::Kept, move |task, stored, partition, out| {
         cogroup(task, stored, partition, |key, groups, size| out.add_sized((key, typed(task, groups)?), size))
     })
 }

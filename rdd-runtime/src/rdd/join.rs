@@ -1,7 +1,7 @@
 //! The four joins that shuffle.
 
 use super::Rdd;
-use super::group::exchanged;
+use super::keyed::shuffled;
 use super::keyed::{Choice, DEFAULT, Scattered};
 use crate::base::{Data, Key};
 use crate::plan::Partitioning;
@@ -187,21 +187,15 @@ impl<'a, K, V> Scattered<'a, K, V> {
         V: Data,
     {
         let site = self.site;
-        exchanged(
-            site,
-            choice,
-            [self.into(), other.input(site)],
-            Partitioning::Kept,
-            move |task, stored, index, out| {
-                let sides = [0, 1].map(|side| Side { rows: stored[side], outer: outer[side] });
-                join(
-                    task,
-                    sides,
-                    index,
-                    #[inline(always)]
-                    |key, v, w, size| pair(v, w).map_or(Ok(()), |values| out.add_sized((key, values), size)),
-                )
-            },
-        )
+        shuffled(site, choice, [self.into(), other.input(site)], Partitioning::Kept, move |task, stored, index, out| {
+            let sides = [0, 1].map(|side| Side { rows: stored[side], outer: outer[side] });
+            join(
+                task,
+                sides,
+                index,
+                #[inline(always)]
+                |key, v, w, size| pair(v, w).map_or(Ok(()), |values| out.add_sized((key, values), size)),
+            )
+        })
     }
 }

@@ -8,9 +8,9 @@ use serde::Serialize;
 use super::Rdd;
 use crate::base::{Data, Key, Result, Site};
 use crate::fusion::shape::{Compares, Own, Shape, Shaped};
-use crate::fusion::{Loop, Push, Sink, Steps};
+use crate::fusion::{Batcher, Loop, Push, Sink, Steps};
 use crate::plan::{Barrier, Layout, Partitioned, Partitioning, Placement, Plan, Purpose, ShuffleOutput};
-use crate::schedule::Job;
+use crate::schedule::{Job, Task};
 use crate::shuffle::{Partitioner, Routing, Scatter};
 
 /// As in Spark, an input's partitioner is not reused if another input has this many times its partitions.
@@ -136,7 +136,7 @@ pub(super) type Scattered<'a, K, V> = Loop<'a, (K, V), Scatter<K>>;
 
 impl<K: Key, V: Data> Scattered<'_, K, V> {
     /// The pairs by `placement`. The input keeps them, so it is written once for all who ask.
-    pub(super) fn exchange(&self, job: &Job, placement: &Placement) -> Result<Arc<ShuffleOutput>> {
+    fn write(&self, job: &Job, placement: &Placement) -> Result<Arc<ShuffleOutput>> {
         self.plan.reusable.shuffled(job, placement, &|| {
             let routing = Routing::new(job, self.plan.layout()?.placement.as_ref(), placement);
             let writers = self.stage(job, |task, _| Ok(routing.scatter(task)), Scatter::finish)?;
@@ -162,4 +162,35 @@ where
     fn push(&mut self, (key, value): (KR, VR)) -> Result<()> {
         self.add::<V>(&Shaped::<KS, KR>::new(key), &value)
     }
+}
+
+/// One input of a grouping or a join, apart from the type of its values.
+pub(super) struct Input<'a> {
+    plan: Arc<Plan<'a>>,
+    write: Box<WriteShuffle<'a>>,
+}
+
+type WriteShuffle<'a> = dyn Fn(&Job, &Placement) -> Result<Arc<ShuffleOutput>> + Send + Sync + 'a;
+
+impl<'a, K: Key, V: Data> From<Scattered<'a, K, V>> for Input<'a> {
+    fn from(pairs: Scattered<'a, K, V>) -> Self {
+        Self { plan: pairs.plan.clone(), write: Box::new(move |job, placement| pairs.write(job, placement)) }
+    }
+}
+
+/// An RDD that `read` computes from the stored pairs of `inputs`.
+pub(super) fn shuffled<'a, T: 'a, const N: usize>(
+    site: Site,
+    choice: Choice,
+    inputs: [Input<'a>; N],
+    partitioning: Partitioning,
+    read: impl Fn(&Task, [&ShuffleOutput; N], usize, &mut Batcher<'_, T>) -> Result<()> + Send + Sync + 'a,
+) -> Rdd<'a, T> {
+    let plans = inputs.iter().map(|input| input.plan.clone()).collect();
+    let (plan, stored) = shuffle(site, plans, choice, partitioning, move |job, placement| {
+        inputs.iter().map(|input| (input.write)(job, placement)).collect::<Result<Vec<_>>>()
+    });
+    Rdd::new(plan, move |task, partition, out| {
+        read(task, std::array::from_fn(|index| &*stored.get()[index]), partition, out)
+    })
 }

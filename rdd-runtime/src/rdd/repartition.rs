@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::Rdd;
-use super::group::exchanged;
+use super::keyed::shuffled;
 use super::keyed::{Choice, Scattered};
 use super::sort::pair;
 use super::stored::{each_decoded, read_partition};
@@ -76,7 +76,7 @@ impl<'a, K, V> Scattered<'a, K, V> {
         K: Key,
         V: Data,
     {
-        exchanged(self.site, Choice::of(Some(by)), [self.into()], Kept, |_, [pairs], partition, out| {
+        shuffled(self.site, Choice::of(Some(by)), [self.into()], Kept, |_, [pairs], partition, out| {
             let mut window = Window::default();
             let mut emit = |rows: &[u8]| each_decoded(rows, pair, |row, size| out.add_sized(row, size));
             pairs.stored.buckets(partition).try_for_each(|bucket| bucket.read(&mut window, &mut emit))
@@ -88,7 +88,7 @@ impl<'a, K, V> Scattered<'a, K, V> {
         K: Key + Ord,
         V: Data,
     {
-        exchanged(self.site, Choice::of(Some(by)), [self.into()], Kept, |task, [pairs], partition, out| {
+        shuffled(self.site, Choice::of(Some(by)), [self.into()], Kept, |task, [pairs], partition, out| {
             let mut emit = |rows: &[u8]| each_decoded(rows, pair, |row, size| out.add_sized(row, size));
             sort_buckets::<K>(task, &Vec::from_iter(pairs.stored.buckets(partition)), &mut emit)
         })

@@ -207,7 +207,7 @@ struct ScanStarts {
     /// For each partition, the encoded total before its first row. They are stored, since each may be large.
     totals: Vec<Run>,
     anchors: Vec<Arc<Anchor>>,
-    /// Of each partition but the last.
+    /// The [`Signature`] of each partition but the last.
     signatures: Vec<(u64, u64)>,
 }
 

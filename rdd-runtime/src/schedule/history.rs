@@ -19,12 +19,12 @@ use crate::store::{Blocks, Window};
 /// Is told the target of a save before it starts, and may refuse it.
 type SaveWatcher = Box<dyn FnOnce(&Path) -> Result<()> + Send>;
 
-/// It is kept only in a launch that has a name, since no other can be restarted.
+/// A history is kept only in a launch that has a name, since no other launch can be restarted.
 pub(crate) struct History {
     pub launch: String,
     /// Whether this run has been asked to use what an earlier one has stored.
     pub resumes: bool,
-    /// Stands for the binary, its arguments and its folder.
+    /// A hash of the binary, its arguments and its folder.
     pub command: u64,
     state: Mutex<Progress>,
 }
@@ -37,7 +37,7 @@ struct Progress {
     result: u64,
     target: Option<PathBuf>,
     save_watchers: Vec<SaveWatcher>,
-    /// Who has claimed each folder or checkpoint, and where it keeps its rows.
+    /// For each claimed name: the number of the checkpoint that has it, and the folder of that checkpoint.
     claims: HashMap<u64, (u64, PathBuf)>,
 }
 
@@ -47,7 +47,7 @@ impl History {
         Self { launch, resumes, command, state: Mutex::default() }
     }
 
-    /// Stands for the site, the target and the result of each action that has ended.
+    /// A hash of the site, the target and the result of each action that has ended.
     pub fn so_far(&self) -> u64 {
         lock(&self.state).ended_actions
     }

@@ -37,7 +37,7 @@ impl Job {
         Self::run_here(runtime, site, |job| job.on_pool(|| action(job)))
     }
 
-    /// The same on the calling thread, for an action whose closure cannot leave it. Its stages must be
+    /// Like [`run`](Self::run), on the calling thread, for an action whose closure cannot leave it. Its stages must be
     /// run [`on_pool`](Self::on_pool).
     pub fn run_here<R>(runtime: &Arc<Runtime>, site: Site, action: impl FnOnce(&Self) -> Result<R>) -> Result<R> {
         let (mut action, mut value) = (Some(action), None);
@@ -120,7 +120,7 @@ impl Job {
     }
 
     /// Runs a stage of one task on this thread, for work that cannot move to another or be retried.
-    /// It takes no slot.
+    /// The task takes no slot.
     pub fn task_here<R>(&self, spec: &StageSpec, work: impl FnOnce(&Task) -> Result<R>) -> Result<R> {
         let (mut work, mut value) = (Some(work), None);
         Stage::new(self, spec, vec![0])

@@ -44,8 +44,10 @@ pub(crate) use stage::StageSpec;
 pub use task::Task;
 pub(crate) use team::Team;
 
+use crate::base::Result;
+
 /// Takes a batch of rows out of the vector, and leaves it empty for the next batch.
-pub(crate) type Downstream<'d, T> = &'d mut dyn FnMut(&mut Vec<T>) -> crate::Result<()>;
+pub(crate) type Downstream<'d, T> = &'d mut dyn FnMut(&mut Vec<T>) -> Result<()>;
 
 /// How long a wait may last before it looks whether its job has stopped.
 const POLL_INTERVAL: std::time::Duration = std::time::Duration::from_millis(5);
@@ -53,8 +55,8 @@ const POLL_INTERVAL: std::time::Duration = std::time::Duration::from_millis(5);
 /// Locks a mutex that may be held for the length of a task or a stage, unless `poll` fails first.
 pub(crate) fn wait_for<'m, T>(
     mutex: &'m parking_lot::Mutex<T>,
-    poll: &dyn Fn() -> crate::Result<()>,
-) -> crate::Result<parking_lot::MutexGuard<'m, T>> {
+    poll: &dyn Fn() -> Result<()>,
+) -> Result<parking_lot::MutexGuard<'m, T>> {
     loop {
         if let Some(guard) = mutex.try_lock_for(POLL_INTERVAL) {
             return Ok(guard);

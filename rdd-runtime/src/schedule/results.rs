@@ -15,7 +15,7 @@ use crate::store::{Window, Writer};
 pub(crate) enum Results {
     /// The action returns them all, so they are outside the budget.
     Returned,
-    /// They are merged, so they must not pile up while an earlier partition is slow.
+    /// The results are merged, so they must not pile up while an earlier partition is slow.
     Merged,
 }
 

@@ -9,7 +9,7 @@ use crate::base::{CAN_UNWIND, Error, Origin, Result, Site, catch};
 use crate::observe::TaskProgress;
 use crate::store::{Anchor, Scratch};
 
-/// What the code that computes a partition has to hand. It stays on one thread.
+/// One attempt at one partition: its memory, its flags and where it has failed. A task stays on one thread.
 pub struct Task {
     pub(crate) scratch: Scratch,
     pub(crate) action: ActionId,
@@ -17,7 +17,7 @@ pub struct Task {
     pub(crate) is_urgent: bool,
     pub(super) pool: Arc<WorkerPool>,
     pub(super) stopped: Arc<AtomicBool>,
-    /// Set when the task that this one feeds wants no more rows, and so on down the chain.
+    /// For a helper task, a flag for each task that its rows pass through. One is set when that task wants no more.
     abandoned: Vec<Arc<AtomicBool>>,
     /// The innermost operator that has begun on this task.
     pub(super) operator: Cell<Site>,
@@ -30,7 +30,7 @@ pub struct Task {
 struct Blame {
     site: Option<Site>,
     origin: Option<Origin>,
-    /// The failure is past a buffer, so the input line being read is not the guilty one.
+    /// The failure is in code after a buffer of rows, so the input line being read is not to blame.
     past_buffer: bool,
 }
 

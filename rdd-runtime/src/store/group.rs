@@ -152,7 +152,7 @@ impl<V> Default for Group<V> {
 
 /// The iterator over a [`Group`].
 pub struct GroupIter<V> {
-    /// Its `len` counts the values still to come.
+    /// The group's `len` counts the values that are still to come.
     group: Group<V>,
     /// The values in hand: one of the anchor's runs, or at last the tail.
     loaded: SmallBytes,

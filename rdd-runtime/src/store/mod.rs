@@ -69,7 +69,7 @@ impl Store {
     }
 }
 
-/// The store as one stage sees it: what is used through this handle counts for that stage.
+/// A stage's handle on the store. Memory and disk that are used through it count in that stage's metrics.
 #[derive(Clone)]
 pub(crate) struct Scratch {
     pub store: Arc<Store>,

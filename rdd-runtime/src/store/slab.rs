@@ -13,7 +13,7 @@ use super::huge_pages::HUGE_PAGE;
 use crate::base::{Error, ErrorKind, Result, lock};
 
 const SMALLEST_MAP: usize = 32 << 10;
-/// What is kept for the next action.
+/// Spare slabs of up to this size in all are kept for the next action.
 const IDLE_BYTES: usize = 128 << 20;
 
 /// Spare buffers of the standard size. A new one is made only when there is no spare.

@@ -62,7 +62,7 @@ pub(super) fn start(membership: &Membership, links: Vec<Option<Link>>) -> io::Re
     let mailbox = Arc::new(Mailbox::new(size, Box::new(move |to, message| post.give(Command::Send(to, message)))));
     let (builder, served) = (builders.remove(0), mailbox.clone());
     let worker = std::thread::Builder::new().name("rdd-cluster".into()).spawn(move || {
-        // Without a time, the worker spins instead of parking.
+        // Unless it is given a time to wait, timely's worker spins instead of parking.
         let worker = Worker::new(Default::default(), Allocator::Tcp(builder.build()), Some(Instant::now()));
         serve(worker, &queue, served, (timeout / 5).min(Duration::from_secs(2)));
     })?;

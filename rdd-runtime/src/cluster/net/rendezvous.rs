@@ -77,7 +77,7 @@ impl Meeting<'_> {
         let (listener, welcome) = ask().map_err(|error| unreachable(0, leader, error))?;
         let mut addresses = welcome?;
         for (peer, address) in addresses.iter_mut().enumerate().take(*rank).skip(1) {
-            // One that reached the leader over loopback is on the leader's host.
+            // A process that has reached the leader over loopback is on the leader's host.
             if let Some(Ok(leader)) =
                 self.links[0].as_ref().filter(|_| address.ip().is_loopback()).map(|l| l.socket.peer_addr())
             {

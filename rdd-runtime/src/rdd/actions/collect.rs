@@ -51,7 +51,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
         let site = Site::caller("with_iter");
         Job::run_here(self.runtime(), site, |job| {
             let spec = job.on_pool(|| self.plan.ready(job, site, Computed::Everywhere))?;
-            // It takes no slot, since `f` may wait for another thread's action.
+            // This task takes no slot, since `f` may wait for another thread's action.
             let produce = |task: &Task, downstream: Downstream<'_, T>| {
                 (0..spec.partitions).try_for_each(|partition| {
                     self.compute(task, partition, downstream).map_err(|error| error.in_partition(partition))
