@@ -13,7 +13,8 @@ use crate::step::{Lending, Outside, Step};
 
 /// The variables that an operator's code can use.
 pub struct Variables {
-    /// The row that comes in. For an operator that needs pairs, it has been split into `key` and `value`.
+    /// The row that comes in. For an operator that needs pairs, it has been moved into `key` and `value`,
+    /// from which the operator's expression must make a pair again.
     pub row: Ident,
     pub key: Ident,
     pub value: Ident,
@@ -90,7 +91,7 @@ impl RowCode<'_, '_> {
     }
 
     /// [`call`](Self::call) for a closure whose result is a `bool`, a number or `()`, and so borrows nothing.
-    pub fn call_to_look<const N: usize>(&mut self, inputs: [TokenStream; N]) -> TokenStream {
+    pub fn call_without_lending<const N: usize>(&mut self, inputs: [TokenStream; N]) -> TokenStream {
         self.call_lending(&inputs, Lending::Never)
     }
 

@@ -55,7 +55,7 @@ pub const ROW_WISE: &[Operator] = &[
         quote!((#key, #row))
     }),
     row_wise("inspect", &["|row|"], Any, Map, Kept, |code, Variables { row, .. }| {
-        let nothing = code.call_to_look([quote!(&#row)]);
+        let nothing = code.call_without_lending([quote!(&#row)]);
         quote_spanned!(row.span()=> { let () = #nothing; #row })
     }),
     row_wise("zip_with_unique_id", &[], Any, Map, Lost, |code, Variables { row, reader, .. }| {
@@ -84,7 +84,7 @@ pub const ROW_WISE: &[Operator] = &[
         quote!((#key, #value))
     }),
     row_wise("filter", &["|row|"], Any, Keep, Kept, |code, Variables { row, .. }| {
-        keep_if(code.call_to_look([quote!(&#row)]), quote!(#row))
+        keep_if(code.call_without_lending([quote!(&#row)]), quote!(#row))
     }),
     row_wise("try_filter", &["|row|"], Any, Keep, Kept, |code, Variables { row, .. }| {
         keep_if(code.try_call([quote!(&#row)]), quote!(#row))
@@ -95,7 +95,7 @@ pub const ROW_WISE: &[Operator] = &[
         keep_if(quote!(#sampler.copies() > 0), quote!(#row))
     }),
     row_wise("sample_by_key", &["|key|", "seed"], Pairs, Keep, Kept, |code, Variables { key, value, reader, .. }| {
-        let fraction = code.call_to_look([quote!(&#key)]);
+        let fraction = code.call_without_lending([quote!(&#key)]);
         let (private, seed) = (code.private(), code.argument(1));
         let sampler = code.state(quote_spanned!(key.span()=> #private::KeySampler::new(#seed, #reader.partition)));
         keep_if(quote!(#sampler.takes(#fraction)?), quote!((#key, #value)))

@@ -55,7 +55,7 @@ impl<P: Partitioned> Partitioned for Vec<P> {
 }
 
 impl<'a, B> Barrier<'a, B> {
-    /// A barrier that every process has whole. `build` gets the layout of the plan behind it.
+    /// A barrier that every process has whole. `build` gets the layout of the plan that reads it.
     pub fn shared(
         inputs: Vec<Arc<Plan<'a>>>,
         build: impl Fn(&Job, &Layout) -> Result<B> + Send + Sync + 'a,

@@ -140,11 +140,11 @@ impl<'a> Plan<'a> {
 
     /// Makes this plan read from `barrier`. The plan's rule gets the layouts of its parents, and then those of
     /// the barrier's inputs.
-    pub(crate) fn behind<B: Send + Sync + 'a>(self, barrier: &Arc<Barrier<'a, B>>) -> Self {
-        self.behind_any(barrier.clone())
+    pub(crate) fn reading_from<B: Send + Sync + 'a>(self, barrier: &Arc<Barrier<'a, B>>) -> Self {
+        self.reading_from_any(barrier.clone())
     }
 
-    fn behind_any(mut self, barrier: Arc<dyn AnyBarrier + 'a>) -> Self {
+    fn reading_from_any(mut self, barrier: Arc<dyn AnyBarrier + 'a>) -> Self {
         barrier.with_inputs(&mut |inputs| {
             for input in inputs {
                 self.depth = self.depth.max(input.depth + 1);

@@ -33,7 +33,7 @@ pub(crate) struct Reusable {
     is_lasting: bool,
     /// The plan's pairs, as joins and groupings have shuffled them, if `is_lasting`.
     lasting_shuffles: parking_lot::Mutex<Vec<Arc<ShuffleOutput>>>,
-    /// The shuffled pairs if the rows are not lasting. These are dropped when their action ends.
+    /// The shuffled pairs if the rows are not lasting. Only readers in the same action find these.
     passing_shuffles: PerAction<Vec<Arc<ShuffleOutput>>>,
 }
 
@@ -43,7 +43,7 @@ impl Reusable {
     }
 
     /// The plan's pairs, shuffled by `placement`. `write` shuffles them unless that has been done.
-    pub fn shuffled(
+    pub fn find_or_shuffle(
         &self,
         job: &Job,
         placement: &Placement,

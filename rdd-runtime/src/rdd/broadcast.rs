@@ -75,7 +75,8 @@ impl<'a, K: Key + Clone + Sync, V: Clone + 'a> Rdd<'a, (K, V)> {
             })?;
             load::<K, W>(&StageOutput::everywhere(job, stored)?, &job.runtime.store)
         });
-        let plan = Plan::new(self.runtime(), &[site], &[&self.plan], |inputs| Ok(inputs[0].clone())).behind(&table);
+        let plan =
+            Plan::new(self.runtime(), &[site], &[&self.plan], |inputs| Ok(inputs[0].clone())).reading_from(&table);
         let left = self.clone();
         Rdd::new(plan, move |task, partition, out| {
             let (table, _) = table.get();

@@ -90,7 +90,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
             let (layout, blocks, counted) = (self.plan.layout()?.clone(), stored.clone(), stored.clone());
             // A stage fetches stored partitions from its plans' barriers, so the blocks go behind one.
             let barrier = Barrier::partitioned(Purpose::Store, Vec::new(), move |_, _| Ok(blocks.clone()));
-            let plan = Plan::new(self.runtime(), &[site], &[], move |_| Ok(layout.clone())).behind(&barrier);
+            let plan = Plan::new(self.runtime(), &[site], &[], move |_| Ok(layout.clone())).reading_from(&barrier);
             let plan = plan.of_content("`materialize` has stored other rows there", move || Ok(content));
             plan.prepare(job)?;
             let rdd = Rdd::new(plan, move |_, partition, out| {

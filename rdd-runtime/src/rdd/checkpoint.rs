@@ -39,7 +39,7 @@ impl<T: Data> Rdd<'_, T> {
             let blocks = checkpoint.restore_or_compute(job, &parent.plan, &|| parent.store(job, site))?;
             StageOutput::of_partitions(job, blocks)
         });
-        let plan = Plan::new(self.runtime(), &[site], &[], |inputs| Ok(inputs[0].clone())).behind(&stored);
+        let plan = Plan::new(self.runtime(), &[site], &[], |inputs| Ok(inputs[0].clone())).reading_from(&stored);
         Rdd::new(plan, move |_, partition, out| {
             read_partition(stored.get(), partition, |row, size| out.add_sized(row, size))
         })

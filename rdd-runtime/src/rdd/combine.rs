@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::Rdd;
 use super::aggregate::{Combine, Create, First, Fold, Largest, Ranked, Reduce, Zero};
-use super::keyed::{Choice, DEFAULT, shuffle};
+use super::keyed::{Choice, DEFAULT, plan_shuffle};
 use crate::base::{Data, Key, Result};
 use crate::fusion::shape::{Compares, Own, Owns, Shape, Shaped};
 use crate::fusion::{Loop, Push, Sink};
@@ -401,7 +401,7 @@ impl<'a, K: Key, V: Serialize + 'a, A: Data, G: Aggregator<V, Acc = A> + Send + 
         let aggregator = Arc::new(aggregator);
         let merger = aggregator.clone();
         let (plan, stored) =
-            shuffle(self.site, vec![self.plan.clone()], choice, partitioning, move |job, placement| {
+            plan_shuffle(self.site, vec![self.plan.clone()], choice, partitioning, move |job, placement| {
                 let routing = Routing::new(job, self.plan.layout()?.placement.as_ref(), placement);
                 let start = |task: &_, _| Ok(Combiner::new(task, routing.scatter(task), aggregator.clone()));
                 let writers = self.stage(job, start, Combiner::finish)?;

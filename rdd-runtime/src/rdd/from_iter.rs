@@ -61,7 +61,7 @@ impl RddContext {
         });
         let (differs, hashed) =
             ("`from_iter` has other rows there; every process reads its own iterator, and all must agree", log.clone());
-        let plan = Plan::new(&self.runtime, &[site], &[], move |_| Layout::new(partitions)).behind(&log);
+        let plan = Plan::new(&self.runtime, &[site], &[], move |_| Layout::new(partitions)).reading_from(&log);
         let plan = plan.of_content(differs, move || Ok(hashed.get().hash.as_ref().map_or(0, RowsHash::finish)));
         let counted = log.clone();
         let rdd = Rdd::new(plan, move |_, partition, out| {

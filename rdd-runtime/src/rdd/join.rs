@@ -13,8 +13,8 @@ impl<'a, K: Key, V: Data> Rdd<'a, (K, V)> {
     /// A row for each pair of values that share a key, unsorted.
     ///
     /// Shuffles each input that lacks the partitioner. Neither side, nor any one key, need fit in
-    /// memory. An input that is cached, or is a shuffle's output, keeps its blocks for the next join. Any
-    /// other keeps them until the action ends.
+    /// memory. The shuffled rows live as long as the returned RDD. If an input is cached, or is a shuffle's
+    /// output, later joins with it use them too.
     ///
     /// # Examples
     /// ```

@@ -57,7 +57,7 @@ impl Choice {
 }
 
 /// The plan of a shuffle by key, and the barrier with what `store` makes of its inputs.
-pub(super) fn shuffle<'a, B: Partitioned + Send + Sync + 'a>(
+pub(super) fn plan_shuffle<'a, B: Partitioned + Send + Sync + 'a>(
     site: Site,
     inputs: Vec<Arc<Plan<'a>>>,
     choice: Choice,
@@ -74,7 +74,7 @@ pub(super) fn shuffle<'a, B: Partitioned + Send + Sync + 'a>(
     let plan = Plan::new(&runtime, &[site], &[], move |inputs| {
         Ok(Layout::placed(chosen.get_or_init(|| choice.among(inputs, fewest)).clone())?.after(partitioning))
     });
-    (plan.behind(&barrier).shuffled_by(shown), barrier)
+    (plan.reading_from(&barrier).shuffled_by(shown), barrier)
 }
 
 impl<'a, K: Key, V: 'a> Rdd<'a, (K, V)> {
@@ -137,7 +137,7 @@ pub(super) type Scattered<'a, K, V> = Loop<'a, (K, V), Scatter<K>>;
 impl<K: Key, V: Data> Scattered<'_, K, V> {
     /// The pairs by `placement`. The input keeps them, so it is written once for all who ask.
     fn write(&self, job: &Job, placement: &Placement) -> Result<Arc<ShuffleOutput>> {
-        self.plan.reusable.shuffled(job, placement, &|| {
+        self.plan.reusable.find_or_shuffle(job, placement, &|| {
             let routing = Routing::new(job, self.plan.layout()?.placement.as_ref(), placement);
             let writers = self.stage(job, |task, _| Ok(routing.scatter(task)), Scatter::finish)?;
             routing.finish(job, writers)
@@ -187,7 +187,7 @@ pub(super) fn shuffled<'a, T: 'a, const N: usize>(
     read: impl Fn(&Task, [&ShuffleOutput; N], usize, &mut Batcher<'_, T>) -> Result<()> + Send + Sync + 'a,
 ) -> Rdd<'a, T> {
     let plans = inputs.iter().map(|input| input.plan.clone()).collect();
-    let (plan, stored) = shuffle(site, plans, choice, partitioning, move |job, placement| {
+    let (plan, stored) = plan_shuffle(site, plans, choice, partitioning, move |job, placement| {
         inputs.iter().map(|input| (input.write)(job, placement)).collect::<Result<Vec<_>>>()
     });
     Rdd::new(plan, move |task, partition, out| {

@@ -114,7 +114,7 @@ impl<'a, T> Loop<'a, T, Dealer> {
             };
             StageOutput::new(job, self.stage(job, start, finish)?, OutputLayout::evenly(partitions, 1))
         });
-        let plan = Plan::new(&runtime, &[site], &[], move |_| Layout::new(partitions)).behind(&dealt);
+        let plan = Plan::new(&runtime, &[site], &[], move |_| Layout::new(partitions)).reading_from(&dealt);
         let counted = dealt.clone();
         let rdd = Rdd::new(plan, move |_, index, out| {
             read_partition(dealt.get(), index, |row, size| out.add_sized(row, size))

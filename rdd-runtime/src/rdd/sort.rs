@@ -178,11 +178,12 @@ impl<'a, K: 'a, V: 'a> Sorting<'a, K, V> {
         });
         let rule = move |inputs: &[Layout]| Layout::new(partitions.unwrap_or(inputs[0].partitions.max(fewest)));
         let counted = sorted.clone();
-        let rdd = Rdd::new(Plan::new(&runtime, &[site], &[], rule).behind(&sorted), move |task, partition, out| {
-            sorted
-                .get()
-                .read(task, partition, &mut |rows| each_decoded(rows, &decode, |row, size| out.add_sized(row, size)))
-        });
+        let rdd =
+            Rdd::new(Plan::new(&runtime, &[site], &[], rule).reading_from(&sorted), move |task, partition, out| {
+                sorted.get().read(task, partition, &mut |rows| {
+                    each_decoded(rows, &decode, |row, size| out.add_sized(row, size))
+                })
+            });
         rdd.with_counts(move |partition| counted.get().count(partition))
     }
 }

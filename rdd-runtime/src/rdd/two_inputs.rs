@@ -81,7 +81,8 @@ impl<'a, T: 'a> Rdd<'a, T> {
 
     /// Every row paired with every row of `other`, in a partition for each pair of partitions.
     ///
-    /// `other` is stored, and read again for each row here, so it should be the smaller.
+    /// `other` is stored, and read again for each row here, so it should be the smaller. As in Spark,
+    /// there is a partition for each pair of partitions, and rows come in the order of those pairs.
     ///
     /// # Examples
     /// ```
@@ -101,7 +102,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
             StageOutput::everywhere(job, right.store(job, site)?)
         });
         let rule = |inputs: &[Layout]| Layout::new(inputs[0].partitions.saturating_mul(inputs[1].partitions));
-        let plan = Plan::new(self.runtime(), &[site], &[&self.plan], rule).behind(&stored);
+        let plan = Plan::new(self.runtime(), &[site], &[&self.plan], rule).reading_from(&stored);
         let (plan, left) = (Arc::new(plan.depending(Dependency::Repeat)), self.clone());
         Rdd::new(plan.clone(), move |task, partition, out| {
             let (right, width) = (stored.get(), stored.get().writers.len());

@@ -148,7 +148,7 @@ impl<K: Key, V: Serialize, G: Aggregator<V, Acc = A>, A: Data> Combiner<K, V, G,
 
     fn flush(&mut self) -> Result<()> {
         self.fold_short_keys();
-        self.memory.reach(self.keys.memory() + self.short_keys.memory());
+        self.memory.report_peak(self.keys.memory() + self.short_keys.memory());
         for (key, accumulator) in self.keys.drain() {
             self.scatter.add::<A>(&Owned(&key), &accumulator)?;
         }

@@ -1,7 +1,7 @@
 //! Gathering each key's values, without decoding them.
 
 use super::arena::{Arena, Span};
-use super::key::Stored;
+use super::key::EncodedKey;
 use super::passes::{Overflow, Pass, for_each_pass};
 use super::table::Table;
 use crate::base::{Key, Result};
@@ -62,7 +62,7 @@ impl<K: Key, const N: usize> Groups<K, N> {
         self.arena.clear();
         self.closed = false;
         (0..N).try_for_each(|input| pass.read(input, &mut |rows, overflow| self.add(input, rows, overflow)))?;
-        self.memory.reach(self.memory());
+        self.memory.report_peak(self.memory());
         Ok(())
     }
 
@@ -72,7 +72,7 @@ impl<K: Key, const N: usize> Groups<K, N> {
 
     fn add(&mut self, input: usize, mut rows: Decoder<'_>, overflow: &mut Overflow<'_>) -> Result<()> {
         while !rows.is_empty() {
-            let (key, value) = (Stored::<K>::read(&mut rows)?, rows.skip()?);
+            let (key, value) = (EncodedKey::<K>::read(&mut rows)?, rows.skip()?);
             let hash = self.table.hash(&key);
             let entry = match self.table.find(hash, |known| key.is(known)) {
                 Some(entry) => entry,
@@ -98,7 +98,7 @@ impl<K: Key, const N: usize> Groups<K, N> {
     /// stays, and gives the store its other values too.
     #[cold]
     fn make_room(&mut self, overflow: &mut Overflow<'_>) -> Result<()> {
-        self.memory.reach(self.memory());
+        self.memory.report_peak(self.memory());
         let is_stored = |entry: &Entry<N>| entry.spans.iter().any(Span::has_stored);
         let (mut kept, room) = (0, self.limit / 2);
         let keep = |entry: &mut Entry<N>, size| {

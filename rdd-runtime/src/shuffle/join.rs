@@ -2,7 +2,7 @@
 
 use super::arena::Arena;
 use super::group::{Entry, Groups};
-use super::key::Stored;
+use super::key::EncodedKey;
 use super::passes::{Pass, for_each_pass};
 use crate::base::{Data, Key, Result};
 use crate::codec::{Decoder, encode};
@@ -149,7 +149,7 @@ fn look_up<K: Key>(
     groups.load(pass)?;
     pass.read(1, &mut |mut rows, overflow| {
         while !rows.is_empty() {
-            let (key, value) = (Stored::<K>::read(&mut rows)?, rows.skip()?);
+            let (key, value) = (EncodedKey::<K>::read(&mut rows)?, rows.skip()?);
             let hash = groups.table.hash(&key);
             match groups.table.find(hash, |known| key.is(known)) {
                 Some(entry) => {

@@ -22,7 +22,7 @@ impl<K: 'static> Equivalent<K> for TextKey<'_> {
 }
 
 /// A key in a block. A `String` stays there as bytes, which saves an allocation per row.
-pub(super) struct Stored<'b, K> {
+pub(super) struct EncodedKey<'b, K> {
     pub encoded: &'b [u8],
     form: Form<'b, K>,
 }
@@ -32,7 +32,7 @@ enum Form<'b, K> {
     Decoded(K),
 }
 
-impl<'b, K: Key> Stored<'b, K> {
+impl<'b, K: Key> EncodedKey<'b, K> {
     #[inline(always)]
     pub fn read(rows: &mut Decoder<'b>) -> Result<Self> {
         let start = *rows;
@@ -57,7 +57,7 @@ impl<'b, K: Key> Stored<'b, K> {
     }
 }
 
-impl<K: Hash> Hash for Stored<'_, K> {
+impl<K: Hash> Hash for EncodedKey<'_, K> {
     #[inline(always)]
     fn hash<H: Hasher>(&self, state: &mut H) {
         match &self.form {

@@ -3,7 +3,7 @@
 use std::mem::needs_drop;
 
 use super::folding::Folding;
-use super::key::Stored;
+use super::key::EncodedKey;
 use super::passes::{Overflow, for_each_pass};
 use crate::base::{Data, Key, Result};
 use crate::codec::{encode, heap_bytes};
@@ -26,7 +26,7 @@ pub(crate) fn merge<K: Key, A: Data>(
         let mut closed = false;
         pass.read(0, &mut |mut rows, overflow| {
             while !rows.is_empty() {
-                let key = Stored::<K>::read(&mut rows)?;
+                let key = EncodedKey::<K>::read(&mut rows)?;
                 let hash = keys.table.hash(&key);
                 if closed && keys.table.find(hash, |known| key.is(known)).is_none() {
                     overflow.push(0, hash, key.encoded, rows.skip()?)?;
@@ -39,13 +39,13 @@ pub(crate) fn merge<K: Key, A: Data>(
                 }
                 if keys.is_over(limit) {
                     closed = true;
-                    memory.reach(keys.memory());
+                    memory.report_peak(keys.memory());
                     make_room(&mut keys, limit, overflow)?;
                 }
             }
             Ok(())
         })?;
-        memory.reach(keys.memory());
+        memory.report_peak(keys.memory());
         keys.drain().try_for_each(|(key, accumulator)| {
             let size = heap_bytes(&key) + heap_bytes(&accumulator);
             emit(key, accumulator, size)

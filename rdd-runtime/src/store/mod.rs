@@ -113,7 +113,7 @@ pub(crate) struct Working {
 
 impl Working {
     /// Reports that the owner holds `bytes`. Only a new maximum is recorded, which keeps this cheap.
-    pub fn reach(&mut self, bytes: usize) {
+    pub fn report_peak(&mut self, bytes: usize) {
         if bytes > self.reservation.bytes() {
             self.reservation.grow(bytes - self.reservation.bytes());
             self.scratch.note_peak();

@@ -125,7 +125,7 @@ impl Writer {
             Err(sealed) => self.batch.push(sealed),
         }
         let batched: usize = self.batch.iter().map(Sealed::memory).sum();
-        self.memory.reach(buffers + batched * (1 + usize::from(self.spilling.is_some())));
+        self.memory.report_peak(buffers + batched * (1 + usize::from(self.spilling.is_some())));
         if batched + self.run_size > self.batch_limit {
             self.send_batch()?;
         }

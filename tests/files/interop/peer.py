@@ -1,4 +1,4 @@
-"""DuckDB's and pyarrow's side of the tests in main.rs: `peer.py read|write FOLDER`."""
+"""DuckDB's and pyarrow's side of the tests in mod.rs: `peer.py read|write FOLDER`."""
 
 import sys
 from datetime import date, datetime

@@ -109,7 +109,7 @@ impl<'r> RangeSorter<'r> {
             keys.push(key);
             offsets.push((self.rows.len() - rows.rest().len()) as u32);
         }
-        self.memory.reach(size);
+        self.memory.report_peak(size);
         self.stretch.clear();
         for index in arrange::<O>(&keys) {
             let (start, end) = (offsets[index], offsets[index + 1]);
