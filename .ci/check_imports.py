@@ -9,7 +9,20 @@ from pathlib import Path
 SOURCE = Path(__file__).resolve().parent.parent / "rdd-runtime" / "src"
 
 # From the bottom up. Each module may use only itself and those before it.
-MODULES = ["base", "codec", "store", "observe", "cluster", "schedule", "plan", "fusion", "shuffle", "io", "context", "rdd"]
+MODULES = [
+    "base",
+    "codec",
+    "store",
+    "observe",
+    "cluster",
+    "schedule",
+    "plan",
+    "fusion",
+    "shuffle",
+    "io",
+    "context",
+    "rdd",
+]
 
 MAY_ASK_ABOUT_THE_CLUSTER = {"cluster", "schedule", "plan"}
 CLUSTER_QUESTION = re.compile(r"\bcrate::cluster\b|\bTeam\b|\.team\(\)|\.history\(\)|\.owns\(|feature = \"cluster\"")
