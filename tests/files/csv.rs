@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use rdd_runtime::ErrorKind::Input;
-use rdd_runtime::Result;
+use rdd_runtime::{For, Result};
+use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use crate::common::{Folder, LARGE, as_people_save, assert_fails, context};
@@ -41,6 +42,10 @@ fn a_file_as_people_save_it_gives_the_clean_rows() -> Result<()> {
         "price| item_name| count\n1.5| café, \"strong\"| 2\n0.25| tea| \n".into(),
         format!("Sales, by price; May\n\n{clean}"),
         format!("\n,,\n{}", clean.replace('\n', "\n\n,,\n  \n")),
+        format!("{}{clean}", "# made by a \"tool, on a day\n".repeat(150)),
+        format!("# item_name,price,count\n{clean}"),
+        format!("#{clean}"),
+        format!("{clean}item_name,price,count\n\u{feff}item_name,price,count\n"),
         format!("sep=,\n{}", clean.replace('\n', ",\n")),
     ];
     for (layout, (way, bytes)) in
@@ -84,7 +89,7 @@ fn quotes_and_newlines_may_straddle_every_split_point() -> Result<()> {
         for partitions in if round < 10 { vec![1, 2, 3, 5, 20, text.len() + 9] } else { vec![1, 2, 7, 23] } {
             let source = cx.csv_file::<(String, String)>(&path).delimiter(b',').partitions(partitions);
             assert!(
-                if header { source } else { source.no_header() }.collect()? == rows,
+                if header { source.header().keep_repeated_headers() } else { source.no_header() }.collect()? == rows,
                 "round {round} in {partitions} partitions"
             );
         }
@@ -133,6 +138,8 @@ fn saved_tuples_never_lose_their_first_row_to_a_header() -> Result<()> {
     let saved = || cx.csv_file::<(String, String)>(folder.join("out"));
     assert_fails(saved().collect(), Input, &["`.no_header()`"]);
     assert_eq!(saved().no_header().collect()?, rows);
+    cx.parallelize(rows.clone()).save_as_csv_file(folder.join("one.csv"), For::Programs)?;
+    assert_fails(cx.csv_file::<(String, String)>(folder.join("one.csv")).count(), Input, &["`.no_header()`"]);
     cx.parallelize([sale("tea", 1.0, None)]).save_as_csv(folder.join("sales"))?;
     assert_eq!(cx.csv_file::<Vec<String>>(folder.join("sales")).header().collect()?, [["tea", "1.0", ""]]);
     Ok(())
@@ -198,4 +205,90 @@ fn a_quote_that_never_closes_is_an_error() {
         let sales = cx.csv_file::<Sale>(&path).partitions(partitions).record_limit(1 << 20);
         assert_fails(sales.results().count(), Input, &["record limit of 1.0 MiB"]);
     }
+}
+
+#[test]
+fn a_decimal_keeps_every_digit_and_its_scale() -> Result<()> {
+    let rows = read::<(u8, Option<Decimal>)>("id;net\n1;1234567890123456.78\n2; 1.50\n3;-2,50\n4;\n5;7\n")?;
+    let texts = Vec::from_iter(rows.iter().map(|(_, net)| net.map_or(String::new(), |net| net.to_string())));
+    assert_eq!(texts, ["1234567890123456.78", "1.50", "-2.50", "", "7"]);
+    assert_fails(read::<(u8, Decimal)>("id;net\n1;1,500\n"), Input, &["`.decimal_comma()`"]);
+    Ok(())
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Note {
+    id: String,
+    note: Option<String>,
+}
+
+fn notes(rows: &[(&str, &str)]) -> Vec<Note> {
+    rows.iter().map(|(id, note)| Note { id: (*id).to_owned(), note: Some((*note).to_owned()) }).collect()
+}
+
+#[test]
+fn quotes_after_a_space_are_not_part_of_the_text() -> Result<()> {
+    assert_eq!(read::<Note>("\"id\", \"note\"\nAda, \"London\"\n")?, notes(&[("Ada", "London")]));
+    assert_fails(read::<Note>("id, note\n1, \"a \"\"b\"\"\"\n"), Input, &["line 2", "`.no_quotes()`"]);
+    Ok(())
+}
+
+#[test]
+fn the_option_that_an_error_names_reads_the_file() -> Result<()> {
+    type Source = rdd_runtime::CsvFile<Note>;
+    type Case = (&'static str, &'static str, fn(Source) -> Source, &'static [(&'static str, &'static str)]);
+    let spanning = "id\tnote\n1\t\"Come in\n2\tplain\n3\tshe said.\"\n";
+    let joined = "id,note\n1,a\nid,note\n2,b\n";
+    let cases: [Case; 7] = [
+        (spanning, "`.no_quotes()`", Source::no_quotes, &[("1", "\"Come in"), ("2", "plain"), ("3", "she said.\"")]),
+        (spanning, "`.quotes()`", Source::quotes, &[("1", "Come in\n2\tplain\n3\tshe said.")]),
+        ("id\tnote\n1\t\"Blue\" Tales\n", "`.no_quotes()`", Source::no_quotes, &[("1", "\"Blue\" Tales")]),
+        ("id,note\n1,\"5 inch\n2,b\n", "`.no_quotes()`", Source::no_quotes, &[("1", "\"5 inch"), ("2", "b")]),
+        (
+            "id,note\n1,\"say \\\"hi\\\"\"\n2,\"a\\\\\"\n3,\"\\\",\n4,\\\"\"\n",
+            "`.escape(b'\\\\')`",
+            |source| source.escape(b'\\'),
+            &[("1", "say \"hi\""), ("2", "a\\"), ("3", "\",\n4,\"")],
+        ),
+        (joined, "`.skip_repeated_headers()`", Source::skip_repeated_headers, &[("1", "a"), ("2", "b")]),
+        (
+            joined,
+            "`.keep_repeated_headers()`",
+            Source::keep_repeated_headers,
+            &[("1", "a"), ("id", "note"), ("2", "b")],
+        ),
+    ];
+    let (cx, folder) = (context(LARGE), Folder::new());
+    for (text, advice, follow, expected) in cases {
+        let source = || cx.csv_file::<Note>(folder.write("notes.csv", text));
+        assert_fails(source().partitions(1).count(), Input, &[advice]);
+        for partitions in 1..=text.len() {
+            assert!(source().partitions(partitions).count().is_err(), "{text} in {partitions} partitions");
+            assert_eq!(follow(source().partitions(partitions)).collect()?, notes(expected), "{partitions} partitions");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_hash_below_the_header_is_data_unless_it_is_named_a_comment() -> Result<()> {
+    let (cx, folder) = (context(LARGE), Folder::new());
+    assert_eq!(read::<Note>("id,note\n#1,a\n")?, notes(&[("#1", "a")]));
+    let path = folder.write("notes.csv", "# by,\"us\nid,note\n1,\"a\n#b\"\n# so,\"far\n2,c\n");
+    for partitions in [1, 2, 30] {
+        let rows = cx.csv_file::<Note>(&path).comment(b'#').partitions(partitions);
+        assert_eq!(rows.collect()?, notes(&[("1", "a\n#b"), ("2", "c")]));
+    }
+    Ok(())
+}
+
+#[test]
+fn the_line_that_names_the_separator_is_no_header_and_no_row() -> Result<()> {
+    let (cx, folder) = (context(LARGE), Folder::new());
+    assert_eq!(read::<(u8, u8)>("sep=:\na:b\n1:2\n")?, [(1, 2)]);
+    let path = folder.write("pairs.csv", "sep=;\n1;2\n3;4\n");
+    for partitions in 1..=14 {
+        assert_eq!(cx.csv_file::<(u8, u8)>(&path).no_header().partitions(partitions).collect()?, [(1, 2), (3, 4)]);
+    }
+    Ok(())
 }

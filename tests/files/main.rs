@@ -7,6 +7,7 @@ mod common;
 mod changing_inputs;
 mod commits;
 mod csv;
+mod folder_fields;
 mod globs;
 mod interop;
 mod saves;

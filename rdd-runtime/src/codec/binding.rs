@@ -76,9 +76,7 @@ impl Bindings {
 
 impl Binding {
     fn new(schema: &Schema, visitor: TypeId, visitor_name: &str, wanted: &'static [&'static str]) -> Self {
-        // Only serde's derive is known to list all its names, and to take the values as a sequence in that
-        // order. If serde ever renames its visitor, all structs are matched by name, which is only slower.
-        let is_derived = visitor_name.contains("::__Visitor");
+        let is_derived = is_derived_visitor(visitor_name);
         let target = |position: usize| {
             if !is_derived || wanted.contains(&&*schema.fields[position]) {
                 return Target::Same;
@@ -124,6 +122,12 @@ impl Binding {
         let has_it = |guess: &Guess| guess.is_proven() && guess.name() == Some(name);
         self.targets.iter().any(|target| matches!(target, Target::Guessed(guess) if has_it(guess)))
     }
+}
+
+/// Only serde's derive is known to list all its names, and to take the values as a sequence in that
+/// order. If serde ever renames its visitor, all structs are matched by name, which is only slower.
+pub(crate) fn is_derived_visitor(type_name: &str) -> bool {
+    type_name.contains("::__Visitor")
 }
 
 /// The names that the field at `position` could have been renamed to, the likeliest first. Both lists are

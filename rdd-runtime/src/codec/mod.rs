@@ -21,6 +21,8 @@ mod weigh;
 
 use std::fmt;
 
+#[cfg(feature = "parquet")]
+pub(crate) use binding::is_derived_visitor;
 pub(crate) use decode::Decoder;
 pub(crate) use encode::{compounds, encode};
 pub(crate) use fingerprint::{fingerprint, hash};

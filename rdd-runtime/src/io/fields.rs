@@ -92,14 +92,16 @@ macro_rules! scalars {
 }
 pub(super) use scalars;
 
-/// Whether a heading stands for the field `name`, apart from letter case and from spaces, hyphens
-/// and underscores between words.
+/// Whether a heading stands for the field `name`, in their [`comparable`] forms.
 pub(super) fn is_heading_of(heading: &str, name: &str) -> bool {
-    let letters = |text: &str| -> String {
-        text.chars().filter(|c| !c.is_whitespace() && !matches!(c, '_' | '-')).flat_map(char::to_lowercase).collect()
-    };
-    let loose = letters(name);
-    if loose.is_empty() { heading == name } else { letters(heading) == loose }
+    let loose = comparable(name);
+    if loose.is_empty() { heading == name } else { comparable(heading) == loose }
+}
+
+/// A name without its letter case, a leading `#`, and spaces, hyphens and underscores between its words.
+pub(super) fn comparable(name: &str) -> String {
+    let letters = name.trim_start_matches('#').chars().filter(|c| !c.is_whitespace() && !matches!(c, '_' | '-'));
+    letters.flat_map(char::to_lowercase).collect()
 }
 
 /// For each of `names` that has a column, the index of that column. An exact heading wins over a

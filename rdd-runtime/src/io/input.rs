@@ -40,6 +40,9 @@ pub(super) struct InputFile {
 /// The bytes of one file that fall to one partition.
 pub struct Piece<'l> {
     pub(super) file: &'l InputFile,
+    /// The first of all the source's files, which others can be compared with.
+    #[cfg(feature = "parquet")]
+    pub(super) first_file: &'l InputFile,
     /// The last piece of a file has no end, since those under `/proc` claim to be empty.
     pub(super) range: Range<u64>,
 }

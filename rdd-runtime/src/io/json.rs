@@ -5,7 +5,9 @@ use std::fmt;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::fields::Fields;
 use super::finite::Finite;
+use super::folders::FolderFields;
 use super::format::record_format;
 use super::lines::read_lines;
 use super::text::Position;
@@ -36,15 +38,23 @@ impl<R: DeserializeOwned + 'static> Format for JsonLines<R> {
         out: &mut Out<'t, T, S>,
         mut body: impl for<'r> FnMut(&'r str, Self::Row<'r>, &mut Out<'t, T, S>) -> Result<()>,
     ) -> Result<()> {
+        let folders = FolderFields::of(&piece.file.path, Fields::of::<R>());
         read_lines(piece, options, out, |line, place, out| {
             let row = match line {
                 Ok(line) if line.trim_start().is_empty() => return Ok(()),
-                Ok(line) => serde_json::from_str(line).map_err(|error| bad_record(place, line, &error)),
+                Ok(line) => parse(line, &folders).map_err(|error| bad_record(place, line, &error)),
                 Err(bytes) => Err(place.bad_record(bytes, place.not_text())),
             };
             body(&place.file.name, row, out)
         })
     }
+}
+
+#[inline(always)]
+fn parse<R: DeserializeOwned>(line: &str, folders: &FolderFields) -> serde_json::Result<R> {
+    let mut json = serde_json::Deserializer::from_str(line);
+    let row = folders.deserialize(&mut json)?;
+    json.end().map(|()| row)
 }
 
 #[cold]

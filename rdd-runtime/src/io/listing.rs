@@ -67,6 +67,7 @@ pub(crate) struct Inputs {
 struct Listing {
     /// Encoded files, each page with the place of its first.
     pages: Vec<(u64, Run)>,
+    first: Option<Listed>,
     len: u64,
     version: FilesVersion,
 }
@@ -113,7 +114,13 @@ impl Inputs {
                 let file_end = place + span_of(&listed);
                 if file_end > start {
                     let range = start.saturating_sub(place)..if end < file_end { end - place } else { u64::MAX };
-                    read(&Piece { file: &InputFile::new(listed, &self.opened_streams), range })?;
+                    let file = &InputFile::new(listed, &self.opened_streams);
+                    read(&Piece {
+                        file,
+                        #[cfg(feature = "parquet")]
+                        first_file: &InputFile::new(listing.first.clone().unwrap_or_default(), &self.opened_streams),
+                        range,
+                    })?;
                 }
                 place = file_end;
             }
@@ -211,6 +218,7 @@ impl Listing {
         if file.is_none() {
             *stream = Some(path.into());
         }
+        self.first.get_or_insert_with(|| listed.clone());
         self.len += span_of(listed);
     }
 }

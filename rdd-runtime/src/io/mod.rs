@@ -6,8 +6,10 @@
 
 mod chunks;
 mod csv;
+mod fault;
 mod fields;
 mod finite;
+mod folders;
 mod format;
 mod glob;
 mod input;

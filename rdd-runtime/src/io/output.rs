@@ -133,7 +133,7 @@ impl Output {
 }
 
 /// Whether this library or Spark, with its checksums, would give a file this name.
-pub(super) fn is_of_a_save(name: &str) -> bool {
+fn is_of_a_save(name: &str) -> bool {
     let name = name.strip_prefix('.').and_then(|name| name.strip_suffix(".crc")).unwrap_or(name);
     let Some(rest) = name.strip_prefix("part-") else { return name == SUCCESS };
     // Spark writes names like `part-00000-<uuid>-c000.snappy.parquet`, and `.c000` in partitioned folders.

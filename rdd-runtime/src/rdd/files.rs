@@ -11,8 +11,7 @@ use crate::context::RddContext;
 use crate::fusion::shape::Own;
 use crate::fusion::{Feed, Out, Sink, Source, Steps};
 use crate::io::{
-    Csv, Format, Inputs, JsonLines, Lines, Options, Paths, Records, Strict, Tabular, Textual, WholeBinary, WholeText,
-    WithOrigin,
+    Csv, Format, Inputs, JsonLines, Lines, Options, Paths, Records, Strict, Textual, WholeBinary, WholeText, WithOrigin,
 };
 use crate::plan::{Layout, Partitioning, Pin, Plan};
 
@@ -242,7 +241,7 @@ impl<F: Format> FileSource<F> {
         Self { files, rdd: feed.rows(steps, |(), rows, out| rows.each(out, |row, out| out.push(Own, F::own(row)))) }
     }
 
-    fn with_options(mut self, change: impl FnOnce(&mut Options)) -> Self {
+    pub(super) fn with_options(mut self, change: impl FnOnce(&mut Options)) -> Self {
         change(&mut self.files.options);
         self.with_format(|format| format)
     }
@@ -285,90 +284,6 @@ impl<F: Format + Textual> FileSource<F> {
     /// ```
     pub fn encoding(self, label: &str) -> Self {
         self.with_options(|options| options.encoding = Some(label.to_owned()))
-    }
-}
-
-impl<F: Format + Tabular> FileSource<F> {
-    /// Reads `text` as `None`, as an empty field is. Call it again to add another.
-    ///
-    /// # Examples
-    /// ```
-    /// # use rdd_runtime::prelude::*;
-    /// # let cx = RddContext::new()?;
-    /// # let temporary = tempfile::tempdir().unwrap();
-    /// # let dir = temporary.path();
-    /// std::fs::write(dir.join("a.csv"), "1,NA")?;
-    /// assert_eq!(cx.csv_file::<(u8, Option<u8>)>(dir).no_header().null("NA").first()?, (1, None));
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn null(self, text: &str) -> Self {
-        self.with_options(|options| options.csv.nulls.push(text.to_owned()))
-    }
-
-    /// Names the ASCII character between fields, which is otherwise found from the header.
-    ///
-    /// # Examples
-    /// ```
-    /// # use rdd_runtime::prelude::*;
-    /// # let cx = RddContext::new()?;
-    /// # let temporary = tempfile::tempdir().unwrap();
-    /// # let dir = temporary.path();
-    /// std::fs::write(dir.join("a.csv"), "1:2")?;
-    /// assert_eq!(cx.csv_file::<(u8, u8)>(dir).no_header().delimiter(b':').first()?, (1, 2));
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn delimiter(self, delimiter: u8) -> Self {
-        self.with_options(|options| options.csv.delimiter = Some(delimiter))
-    }
-
-    /// Takes the first line for a record too. Columns fill the fields of `T` in order.
-    ///
-    /// # Examples
-    /// ```
-    /// # use rdd_runtime::prelude::*;
-    /// # let cx = RddContext::new()?;
-    /// # let temporary = tempfile::tempdir().unwrap();
-    /// # let dir = temporary.path();
-    /// std::fs::write(dir.join("a.csv"), "1,2\n3,4")?;
-    /// assert_eq!(cx.csv_file::<(u8, u8)>(dir).no_header().count()?, 2);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn no_header(self) -> Self {
-        self.with_options(|options| options.csv.header = Some(false))
-    }
-
-    /// Says that the first record is a header, where that is in doubt for rows without field names.
-    ///
-    /// # Examples
-    /// ```
-    /// # use rdd_runtime::prelude::*;
-    /// # let cx = RddContext::new()?;
-    /// # let temporary = tempfile::tempdir().unwrap();
-    /// # let dir = temporary.path();
-    /// std::fs::write(dir.join("a.csv"), "2025,2026\n3,4")?;
-    /// assert_eq!(cx.csv_file::<(u16, u16)>(dir).header().collect()?, [(3, 4)]);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn header(self) -> Self {
-        self.with_options(|options| options.csv.header = Some(true))
-    }
-
-    /// Says that a comma in a number is its decimal mark. Without this, `1,5` is read so, but
-    /// `1,500` is an error, since it could also be fifteen hundred.
-    ///
-    /// # Examples
-    /// ```
-    /// # use rdd_runtime::prelude::*;
-    /// # let cx = RddContext::new()?;
-    /// # let temporary = tempfile::tempdir().unwrap();
-    /// # let dir = temporary.path();
-    /// std::fs::write(dir.join("a.csv"), "1,500;2")?;
-    /// let rows = cx.csv_file::<(f64, u8)>(dir).no_header().delimiter(b';').decimal_comma();
-    /// assert_eq!(rows.first()?, (1.5, 2));
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn decimal_comma(self) -> Self {
-        self.with_options(|options| options.csv.decimal_comma = true)
     }
 }
 

@@ -9,6 +9,7 @@ mod broadcast;
 mod cache;
 mod checkpoint;
 mod combine;
+mod csv_options;
 mod files;
 mod from_iter;
 mod fused;

@@ -1,6 +1,8 @@
 //! Files that DuckDB and pyarrow write, and ours as they read them. `peer.py` is their side.
 #![cfg(feature = "parquet")]
 
+mod hard_files;
+
 use std::path::Path;
 
 use rdd_runtime::prelude::*;
@@ -139,7 +141,11 @@ fn parquet_reads_only_the_columns_of_the_row_and_says_what_is_wrong() -> Result<
     assert_fails(cx.parquet_file::<Flat>(&damaged).count(), ErrorKind::Input, &["damaged.parquet"]);
     assert_eq!(cx.parquet_file::<Weight>(&damaged).results().filter(Result::is_ok).count()?, 4);
 
-    assert_fails(cx.parquet_file::<Weight>(&path).count(), ErrorKind::Input, &["rows.parquet line 4", "WEIGHT"]);
+    assert_fails(
+        cx.parquet_file::<Weight>(&path).count(),
+        ErrorKind::Input,
+        &["rows.parquet line 4", "`weight`: it is null"],
+    );
     assert_fails(cx.parquet_file::<Stranger>(&path).count(), ErrorKind::Input, &["none of the fields [\"other\"]"]);
     assert_fails(
         cx.parquet_file::<Flat>(folder.write("cut.parquet", &bytes[..99])).count(),

@@ -1,7 +1,7 @@
-"""DuckDB's and pyarrow's side of the tests in mod.rs: `peer.py read|write FOLDER`."""
+"""DuckDB's and pyarrow's side of the tests in mod.rs: `peer.py read|write|write-hard FOLDER`."""
 
 import sys
-from datetime import date, datetime
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from pathlib import Path
 
@@ -64,5 +64,41 @@ def write(folder):
         duckdb.sql(f"COPY stored TO '{folder}/duckdb-{codec}.parquet' (COMPRESSION {codec}, ROW_GROUP_SIZE 2048)")
 
 
+def write_hard(folder):
+    """Files of one column, `x`, with the types and faults that readers get wrong."""
+
+    def save(name, values, kind=None, **options):
+        path = folder / f"{name}.parquet"
+        path.parent.mkdir(exist_ok=True)
+        pyarrow.parquet.write_table(pyarrow.table({"x": pyarrow.array(values, kind)}), path, **options)
+        return path
+
+    def damage(path, old, new):
+        content = path.read_bytes()
+        assert old in content
+        path.write_bytes(content.replace(old, new, 1))
+
+    noon = datetime(2020, 1, 1, 12, tzinfo=UTC)
+    last_day = datetime(9999, 12, 31, tzinfo=UTC)
+    save("int96", [last_day, noon], pyarrow.timestamp("us"), use_deprecated_int96_timestamps=True, store_schema=False)
+    save("zone", [noon], pyarrow.timestamp("us", "America/New_York"))
+    for unit in ["ms", "us", "ns"]:
+        save(f"units/{unit}", [noon], pyarrow.timestamp(unit, "UTC"))
+    save("time", [time(6, 7, 8, 500000)])
+    save("struct", [{"A": 1, "Note Text": "x"}, None])
+    save("map", [[("a", 1)], None], pyarrow.map_(pyarrow.string(), pyarrow.int64()))
+    save("binary", ["é".encode(), b"\xff"])
+    save("integers", [3, 2**53 + 1])
+    save("decimals", [Decimal("1234567890123456.78"), Decimal("0.10"), Decimal("-7.00")], pyarrow.decimal128(38, 2))
+    duckdb.sql(f"COPY (SELECT 'infinity'::date AS x) TO '{folder}/infinity.parquet'")
+    duckdb.sql(f"COPY (SELECT '123e4567-e89b-12d3-a456-426614174000'::uuid AS x) TO '{folder}/uuid.parquet'")
+
+    plain = {"compression": "none", "use_dictionary": False, "write_statistics": False}
+    path = save("flipped", [1111, 1112], write_page_checksum=True, **plain)
+    damage(path, (1112).to_bytes(8, "little"), (1113).to_bytes(8, "little"))
+    # In Thrift: the file's count of rows, 3, and then its list of one row group.
+    damage(save("uncounted", [1, 2, 3], **plain), b"\x16\x06\x19\x1c", b"\x16\x00\x19\x1c")
+
+
 if __name__ == "__main__":
-    {"read": read, "write": write}[sys.argv[1]](Path(sys.argv[2]))
+    {"read": read, "write": write, "write-hard": write_hard}[sys.argv[1]](Path(sys.argv[2]))

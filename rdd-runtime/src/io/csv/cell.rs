@@ -1,13 +1,15 @@
 //! Reading one field as a value.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
 use serde::de::value::BorrowedStrDeserializer;
-use serde::de::{self, Deserializer, Error as _, Visitor};
+use serde::de::{Deserializer, Error as _, Visitor};
 
 use super::CsvOptions;
 use super::record::Record;
+use crate::io::fault::Fault;
 
 pub(super) struct Cell<'r> {
     pub text: &'r str,
@@ -20,52 +22,6 @@ pub(super) struct Cell<'r> {
     pub decimal_commas: &'r [usize],
     /// The record is blank, so it is a row only if every field may be `None`.
     pub only_none: bool,
-}
-
-/// Why a record is not a row.
-#[derive(Debug)]
-pub(super) struct Fault(Box<Details>);
-
-#[derive(Debug)]
-struct Details {
-    problem: String,
-    column: Option<usize>,
-    /// The field is blank, and its type is an `Option` of something that cannot be.
-    in_option: bool,
-}
-
-impl Fault {
-    pub fn column(&self) -> Option<usize> {
-        self.0.column
-    }
-
-    pub fn is_in_option(&self) -> bool {
-        self.0.in_option
-    }
-
-    pub fn in_column(mut self, column: usize) -> Self {
-        self.0.column = Some(column);
-        self
-    }
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.problem)
-    }
-}
-
-impl std::error::Error for Fault {}
-
-impl de::Error for Fault {
-    #[cold]
-    fn custom<T: fmt::Display>(problem: T) -> Self {
-        Self(Box::new(Details { problem: problem.to_string(), column: None, in_option: false }))
-    }
-
-    fn missing_field(name: &'static str) -> Self {
-        Self::custom(format_args!("the header has no column for the field `{name}`"))
-    }
 }
 
 impl<'r> Cell<'r> {
@@ -125,6 +81,16 @@ impl<'r> Cell<'r> {
         Ok(number)
     }
 
+    /// The text of a number, with a point for its decimal comma. The same texts are in doubt as for a float.
+    fn plain_number(&self) -> Result<Cow<'r, str>, Fault> {
+        let text = self.text.trim();
+        if text.contains(',') || self.options.decimal_comma || self.decimal_commas.contains(&self.column) {
+            self.float::<f64>()?;
+            return Ok(text.replace(',', ".").into());
+        }
+        Ok(text.into())
+    }
+
     fn bool(&self) -> Option<bool> {
         [false, true]
             .into_iter()
@@ -160,6 +126,10 @@ impl<'de> Deserializer<'de> for Cell<'de> {
     /// Only text that a number or `bool` would be written as is taken for one, so `007` stays text.
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
         let text = self.str()?;
+        // A decimal type would take a float too, and so lose digits and its scale.
+        if std::any::type_name::<V>().contains("Decimal") && !self.is_none() {
+            return visitor.visit_str(&self.plain_number()?);
+        }
         let padded = matches!(text.trim_start_matches('-').as_bytes(), [b'0', b'0'..=b'9', ..] | [b'+', ..]);
         match (text.parse(), text.parse(), text.parse::<f64>(), text.parse()) {
             _ if self.is_none() => visitor.visit_none(),
@@ -193,10 +163,7 @@ impl<'de> Deserializer<'de> for Cell<'de> {
             return visitor.visit_none();
         }
         let text = self.text;
-        visitor.visit_some(self).map_err(|mut fault: Fault| {
-            fault.0.in_option = text.trim_ascii().is_empty();
-            fault
-        })
+        visitor.visit_some(self).map_err(|fault: Fault| fault.in_option(text.trim_ascii().is_empty()))
     }
 
     fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {

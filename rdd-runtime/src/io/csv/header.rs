@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::CsvOptions;
 use super::cell::{may_mark_thousands, parse_with_comma};
 use super::record::Parser;
+use super::{CsvOptions, Dialect};
 use crate::base::Result;
+use crate::io::BOM;
 use crate::io::chunks::{count_lines, first_line_len};
 use crate::io::fields::{Fields, match_columns};
-use crate::io::output::is_of_a_save;
 use crate::io::text::TextInput;
 
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
@@ -19,7 +19,9 @@ const BYTES_SEARCHED: usize = 64 << 10;
 /// How the records of one file map to rows.
 #[derive(Default)]
 pub(super) struct Columns {
-    pub delimiter: u8,
+    pub dialect: Dialect,
+    /// The header as it stands in the file, without its line end.
+    pub header: String,
     /// How many fields each record has.
     pub count: usize,
     /// Empty if the file has no header.
@@ -32,9 +34,19 @@ pub(super) struct Columns {
     pub decimal_commas: Vec<usize>,
 }
 
+impl Columns {
+    /// Whether `record` is the header again, as where files have been joined end to end.
+    #[inline]
+    pub fn is_header(&self, record: &[u8]) -> bool {
+        let rest = record.strip_prefix(BOM.as_bytes()).unwrap_or(record).strip_prefix(self.header.as_bytes());
+        !self.header.is_empty() && matches!(rest, Some(b"" | b"\n" | b"\r" | b"\r\n"))
+    }
+}
+
 /// A record near the top of the file, as one separator cuts it.
 struct Candidate {
-    delimiter: u8,
+    dialect: Dialect,
+    raw: String,
     fields: Vec<String>,
     /// Where it ends in the text.
     end: usize,
@@ -52,17 +64,19 @@ pub(super) fn find(text: &mut TextInput<'_>, fields: Fields) -> Result<Option<(C
             continue;
         }
         let options = &place.options.csv;
-        let delimiters = options.delimiter.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
-        let records = |&delimiter| candidates(chunk.bytes, chunk.is_last, delimiter);
-        let is_part = place.file.path.file_name().and_then(|name| name.to_str()).is_some_and(is_of_a_save);
+        let (declared, start) = declared_delimiter(chunk.bytes);
+        let named = options.delimiter.or(declared);
+        let delimiters = named.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
+        let records = |&delimiter| candidates(chunk.bytes, start, chunk.is_last, options.dialect(delimiter));
         let found = match fields {
             Fields::Named(names) if options.header != Some(false) => by_names(delimiters.iter().map(records), names),
-            _ => by_position(delimiters.iter().filter_map(|d| records(d).next()).collect(), fields, options, is_part),
+            _ => by_position(delimiters.iter().filter_map(|d| records(d).next()).collect(), fields, options),
         };
         let (mut columns, end) = match found {
-            Ok(found) => found,
+            Ok((columns, end)) => (columns, end.max(start)),
             Err(_)
-                if chunk.is_last && chunk.bytes.iter().all(|b| b.is_ascii_whitespace() || delimiters.contains(b)) =>
+                if chunk.is_last
+                    && chunk.bytes[start..].iter().all(|b| b.is_ascii_whitespace() || delimiters.contains(b)) =>
             {
                 return Ok(None);
             }
@@ -74,28 +88,64 @@ pub(super) fn find(text: &mut TextInput<'_>, fields: Fields) -> Result<Option<(C
         if place.text(&chunk.bytes[..end]).is_none() {
             return Err(place.error(place.not_text()));
         }
-        columns.decimal_commas = decimal_commas(candidates(&chunk.bytes[end..], chunk.is_last, columns.delimiter));
+        columns.decimal_commas = decimal_commas(candidates(chunk.bytes, end, chunk.is_last, columns.dialect));
         place.line.set(count_lines(&chunk.bytes[..end]));
         return Ok(Some((columns, chunk.bytes.len() - end)));
     }
 }
 
-/// The first records that are not blank.
-fn candidates(text: &[u8], is_last: bool, delimiter: u8) -> impl Iterator<Item = Candidate> {
-    let (mut parser, mut end) = (Parser::new(delimiter), 0);
-    let records = std::iter::from_fn(move || {
-        let raw = parser.parse(text.get(end..).filter(|rest| !rest.is_empty())?, is_last)?;
-        end += raw.len();
-        let raw = String::from_utf8_lossy(raw);
-        parser.parse(raw.as_bytes(), true)?;
-        let record = parser.record(&raw);
-        Some((!record.is_blank()).then(|| Candidate {
-            delimiter,
-            fields: record.fields().map(str::to_owned).collect(),
-            end,
-        }))
-    });
-    records.flatten().take(RECORDS_SEARCHED)
+/// The delimiter in a first line such as Excel's `sep=;`, and the length of that line.
+fn declared_delimiter(text: &[u8]) -> (Option<u8>, usize) {
+    match text {
+        [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..]
+            if delimiter.is_ascii_punctuation() || *delimiter == b'\t' =>
+        {
+            (Some(*delimiter).filter(|delimiter| *delimiter != b'"'), first_line_len(text))
+        }
+        _ => (None, 0),
+    }
+}
+
+/// The first records from `start` on that are not blank. Lines that start with `#` may be comments or the
+/// header, so they are among these, and do not count towards the limit.
+fn candidates(text: &[u8], start: usize, is_last: bool, dialect: Dialect) -> impl Iterator<Item = Candidate> {
+    let (mut parser, mut end, mut counted) = (Parser::new(dialect), start, 0);
+    std::iter::from_fn(move || {
+        while counted < RECORDS_SEARCHED && end < text.len() {
+            let mut rest = &text[end..];
+            if Some(rest[0]) == dialect.comment {
+                end += first_line_len(rest);
+                continue;
+            }
+            // A quote in what may be a comment must not swallow the lines below.
+            let may_be_comment = rest[0] == b'#' && counted == 0;
+            if may_be_comment {
+                rest = &rest[..first_line_len(rest)];
+            }
+            let Some(raw) = parser.parse(rest, is_last) else {
+                end += may_be_comment.then_some(rest.len())?;
+                continue;
+            };
+            end += raw.len();
+            let raw = String::from_utf8_lossy(raw);
+            parser.parse(raw.as_bytes(), true)?;
+            let record = parser.record(&raw);
+            if !record.is_blank() {
+                counted += usize::from(!may_be_comment);
+                let fields = record.fields().map(heading).collect();
+                return Some(Candidate { dialect, raw: raw.trim_end_matches(['\r', '\n']).to_owned(), fields, end });
+            }
+        }
+        None
+    })
+}
+
+/// A quote after a separator's space does not open a field for the parser, so its quotes are still there.
+fn heading(field: &str) -> String {
+    match field.strip_prefix(" \"").and_then(|rest| rest.strip_suffix('"')) {
+        Some(unquoted) => format!(" {unquoted}"),
+        None => field.to_owned(),
+    }
 }
 
 fn decimal_commas(records: impl Iterator<Item = Candidate>) -> Vec<usize> {
@@ -113,16 +163,21 @@ fn by_names(
         |candidate: &Candidate| match_columns(&candidate.fields, names).map_or(names.len(), |found| found.len());
     let (mut best, mut first) = (Vec::<(usize, Candidate)>::new(), None);
     for records in readings {
-        let mut top: Option<(usize, Candidate)> = None;
+        let (mut top, mut follows_hash) = (None::<(usize, Candidate)>, false);
         for candidate in records {
-            first.get_or_insert_with(|| candidate.fields.join(&char::from(candidate.delimiter).to_string()));
-            let found = score(&candidate);
-            if found > top.as_ref().map_or(0, |top| top.0) {
+            first.get_or_insert_with(|| candidate.raw.clone());
+            let (found, starts_with_hash) = (score(&candidate), candidate.raw.starts_with('#'));
+            // A comment may quote the header, so the line below wins if it has as many names.
+            let is_better = |(most, top): &(usize, Candidate)| {
+                found > *most || found == *most && follows_hash && top.raw.starts_with('#')
+            };
+            if found > 0 && top.as_ref().is_none_or(is_better) {
                 top = Some((found, candidate));
             }
-            if found == names.len() {
+            if found == names.len() && !starts_with_hash {
                 break;
             }
+            follows_hash = starts_with_hash;
         }
         best.extend(top);
     }
@@ -142,48 +197,43 @@ fn by_names(
     }
     let named =
         match_columns(&header.fields, names).map_err(|name| format!("several columns could be the field `{name}`"))?;
-    let Candidate { delimiter, fields: headings, end } = header;
+    let Candidate { dialect, raw: header, fields: headings, end } = header;
     let (count, is_spaced) = (headings.len(), is_spaced(&headings));
-    Ok((Columns { delimiter, count, is_spaced, headings, named, ..Columns::default() }, end))
+    Ok((Columns { dialect, header, count, is_spaced, headings, named, ..Columns::default() }, end))
 }
 
 /// The first record, cut by the one separator that can be meant.
-fn by_position(
-    mut firsts: Vec<Candidate>,
-    fields: Fields,
-    options: &CsvOptions,
-    is_part: bool,
-) -> Result<(Columns, usize), String> {
+fn by_position(mut firsts: Vec<Candidate>, fields: Fields, options: &CsvOptions) -> Result<(Columns, usize), String> {
     let wanted = if let Fields::Positions(len) = fields { len } else { None };
     let fits = |candidate: &Candidate| wanted.map_or(candidate.fields.len() > 1, |len| candidate.fields.len() == len);
     let first = match &Vec::from_iter(firsts.iter().filter(|candidate| fits(candidate)))[..] {
         [a, b, ..] if a.fields != b.fields => return Err(two_readings(a, b)),
         _ if firsts.is_empty() && options.header == Some(false) => {
-            let (delimiter, count) = (options.delimiter.unwrap_or(b','), wanted.unwrap_or(1));
-            return Ok((Columns { delimiter, count, ..Columns::default() }, 0));
+            let (dialect, count) = (options.dialect(options.delimiter.unwrap_or(b',')), wanted.unwrap_or(1));
+            return Ok((Columns { dialect, count, ..Columns::default() }, 0));
         }
         _ if firsts.is_empty() => return Err("its header has a quote that never closes".to_owned()),
         _ => firsts.swap_remove(firsts.iter().position(fits).unwrap_or(0)),
     };
-    let columns = Columns { delimiter: first.delimiter, count: first.fields.len(), ..Columns::default() };
+    let columns = Columns { dialect: first.dialect, count: first.fields.len(), ..Columns::default() };
     if options.header == Some(false) {
         return Ok((Columns { count: wanted.unwrap_or(columns.count), ..columns }, 0));
     }
     let is_value = |field: &str| field.parse::<f64>().is_ok_and(f64::is_finite) || field.parse::<bool>().is_ok();
-    // Tuples are saved without a header.
-    let may_be_row = is_part || first.fields.iter().any(|field| is_value(field.trim()));
+    let may_be_row = first.fields.iter().any(|field| is_value(field.trim()));
     if may_be_row && fields != Fields::Open && options.header.is_none() {
-        return Err(format!(
-            "its first record, {:?}, could be a header or a row; say which with `.header()` or `.no_header()`",
-            first.fields
-        ));
+        return Err(could_be_a_row(&first.fields));
     }
     let headings: Vec<String> = first.fields.iter().map(|heading| heading.trim().to_owned()).collect();
     let repeated = |(index, heading): &(usize, &String)| !heading.is_empty() && headings[..*index].contains(heading);
     match headings.iter().enumerate().find(repeated) {
         Some((_, heading)) if fields == Fields::Open => Err(format!("several columns have the heading {heading:?}")),
-        _ => Ok((Columns { headings, is_spaced: is_spaced(&first.fields), ..columns }, first.end)),
+        _ => Ok((Columns { headings, is_spaced: is_spaced(&first.fields), header: first.raw, ..columns }, first.end)),
     }
+}
+
+pub(super) fn could_be_a_row(fields: &[String]) -> String {
+    format!("its first record, {fields:?}, could be a header or a row; say which with `.header()` or `.no_header()`")
 }
 
 fn is_spaced(headings: &[String]) -> bool {
@@ -191,6 +241,6 @@ fn is_spaced(headings: &[String]) -> bool {
 }
 
 fn two_readings(a: &Candidate, b: &Candidate) -> String {
-    let [a, b] = [a, b].map(|candidate| char::from(candidate.delimiter));
+    let [a, b] = [a, b].map(|candidate| char::from(candidate.dialect.delimiter));
     format!("its separator could be {a:?} or {b:?}; say which with `.delimiter(..)`")
 }

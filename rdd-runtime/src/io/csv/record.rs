@@ -2,12 +2,13 @@
 
 use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
 
+use super::Dialect;
 use super::seek::{ends_in_quotes, has_text_after_quotes};
-use crate::io::chunks::{count_lines, mask};
+use crate::io::chunks::{count_lines, first_line_len, mask};
 
 pub(super) struct Parser {
     reader: Reader,
-    delimiter: u8,
+    dialect: Dialect,
     /// The fields of the last record, without their quotes, and where each ends.
     text: Vec<u8>,
     ends: Vec<usize>,
@@ -23,13 +24,24 @@ pub(super) struct Record<'r> {
     ends: &'r [usize],
     /// The number of bytes between fields in `text`.
     gap: usize,
-    delimiter: u8,
+    dialect: Dialect,
 }
 
-fn reader(delimiter: u8) -> Reader {
-    let mut reader = ReaderBuilder::new().delimiter(delimiter).build();
+fn reader(dialect: Dialect) -> Reader {
+    let mut reader = ReaderBuilder::new().delimiter(dialect.delimiter).escape(dialect.escape).build();
     restart(&mut reader);
     reader
+}
+
+/// The options that could read `record`, whose quotes do not pair up.
+#[cold]
+pub(super) fn advice_on_quotes(record: &[u8], dialect: Dialect) -> &'static str {
+    let first_line = &record[..first_line_len(record)];
+    if dialect.escape.is_none() && memchr::memmem::find(first_line, b"\\\"").is_some() {
+        "if a backslash escapes a quote, as in Spark's files, use `.escape(b'\\\\')`"
+    } else {
+        "if quotes are only text in this file, use `.no_quotes()`"
+    }
 }
 
 /// A fresh reader would drop a byte order mark, which only the file's first may lose.
@@ -39,8 +51,8 @@ fn restart(reader: &mut Reader) {
 }
 
 impl Parser {
-    pub fn new(delimiter: u8) -> Self {
-        Self { reader: reader(delimiter), delimiter, text: vec![0; 1024], ends: vec![0; 64], count: 0, is_bare: false }
+    pub fn new(dialect: Dialect) -> Self {
+        Self { reader: reader(dialect), dialect, text: vec![0; 1024], ends: vec![0; 64], count: 0, is_bare: false }
     }
 
     /// Parses the first record of `input`, which is whole lines, and returns its bytes. Returns `None`
@@ -65,13 +77,13 @@ impl Parser {
             });
             let line_ends = mask(block, b'\n') | mask(block, b'\r');
             let in_line = line_ends ^ line_ends.wrapping_sub(1);
-            if mask(block, b'"') & in_line != 0 {
+            if mask(block, b'"') & in_line != 0 && self.dialect.has_quotes {
                 break;
             }
             if self.ends.len() < self.count + 64 {
                 self.ends.resize(2 * self.ends.len(), 0);
             }
-            let mut ends = (mask(block, self.delimiter) | line_ends) & in_line;
+            let mut ends = (mask(block, self.dialect.delimiter) | line_ends) & in_line;
             while ends != 0 {
                 self.ends[self.count] = start + ends.trailing_zeros() as usize;
                 self.count += 1;
@@ -99,7 +111,7 @@ impl Parser {
                 ReadRecordResult::OutputFull => self.text.resize(2 * self.text.len(), 0),
                 ReadRecordResult::OutputEndsFull => self.ends.resize(2 * self.ends.len(), 0),
                 // The next round gives the reader nothing, which it takes for the end of the file.
-                ReadRecordResult::InputEmpty if is_last && !ends_in_quotes(input, false, self.delimiter) => {}
+                ReadRecordResult::InputEmpty if is_last && !ends_in_quotes(input, false, self.dialect) => {}
                 ReadRecordResult::InputEmpty => {
                     restart(&mut self.reader);
                     return None;
@@ -121,7 +133,7 @@ impl Parser {
         let unquoted =
             || simdutf8::basic::from_utf8(&self.text[..ends[self.count - 1]]).expect("only ASCII was taken out");
         let (text, gap) = if self.is_bare { (raw, 1) } else { (unquoted(), 0) };
-        Record { raw: raw.as_bytes(), text, ends, gap, delimiter: self.delimiter }
+        Record { raw: raw.as_bytes(), text, ends, gap, dialect: self.dialect }
     }
 }
 
@@ -142,14 +154,25 @@ impl<'r> Record<'r> {
     /// Whether it has only separators and spaces, as an empty row of a spreadsheet has.
     #[inline]
     pub fn is_blank(&self) -> bool {
-        self.raw.iter().all(|byte| byte.is_ascii_whitespace() || *byte == self.delimiter)
+        self.raw.iter().all(|byte| byte.is_ascii_whitespace() || *byte == self.dialect.delimiter)
     }
 
     /// Whether a quote closes in the middle of a field. It may have been meant to open one, after an
     /// earlier quote that never closed, and then this is several records.
     #[inline]
     pub fn is_misquoted(&self) -> bool {
-        self.gap == 0 && has_text_after_quotes(self.raw, self.delimiter)
+        self.gap == 0 && has_text_after_quotes(self.raw, self.dialect)
+    }
+
+    /// Whether this may be several records of a file without quotes, in which one line starts a field with a `"`
+    /// and a later one ends a field with one. Files with tabs often have no quotes.
+    #[inline]
+    pub fn may_be_several(&self) -> bool {
+        if self.gap > 0 || self.dialect.delimiter != b'\t' {
+            return false;
+        }
+        let lines = || self.raw.split(|byte| matches!(byte, b'\n' | b'\r')).filter(|line| !line.is_empty());
+        lines().count() > 1 && lines().all(|line| memchr::memchr_iter(b'\t', line).count() + 1 == self.len())
     }
 
     /// Whether the field at `index`, which is empty, was written as `""`.
@@ -160,10 +183,10 @@ impl<'r> Record<'r> {
         }
         for _ in 0..index {
             // The field ends at the first separator outside quotes.
-            let mut separators = memchr::memchr_iter(self.delimiter, rest);
+            let mut separators = memchr::memchr_iter(self.dialect.delimiter, rest);
             let (mut start, mut inside) = (0, false);
             let end = separators.find(|&end| {
-                inside = ends_in_quotes(&rest[start..=end], inside, self.delimiter);
+                inside = ends_in_quotes(&rest[start..=end], inside, self.dialect);
                 start = end + 1;
                 !inside
             });

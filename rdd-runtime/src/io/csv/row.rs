@@ -3,25 +3,28 @@
 use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
 
-use super::CsvOptions;
-use super::cell::{Cell, Fault};
+use super::cell::Cell;
 use super::header::Columns;
-use super::record::Record;
+use super::record::{Parser, Record, advice_on_quotes};
+use super::{CsvOptions, Dialect};
 use crate::io::BadRecord;
+use crate::io::fault::Fault;
 use crate::io::fields::scalars;
+use crate::io::folders::FolderFields;
 use crate::io::text::Position;
 
 pub(super) struct RowReader<'c> {
     columns: &'c Columns,
     options: &'c CsvOptions,
+    folders: FolderFields,
     /// For each column, whether its type has refused `""` or spaces, which are then `None` there.
     /// An `Option` must be answered before it shows what it holds, so this is learnt by trying.
     blank_is_none: Vec<bool>,
 }
 
 impl<'c> RowReader<'c> {
-    pub fn new(columns: &'c Columns, options: &'c CsvOptions) -> Self {
-        Self { columns, options, blank_is_none: vec![false; columns.count] }
+    pub fn new(columns: &'c Columns, options: &'c CsvOptions, folders: FolderFields) -> Self {
+        Self { columns, options, folders, blank_is_none: vec![false; columns.count] }
     }
 
     /// Returns `None` for a blank record, unless it is a whole row of `None`s.
@@ -32,8 +35,17 @@ impl<'c> RowReader<'c> {
         place: &Position<'_>,
     ) -> Option<Result<T, BadRecord>> {
         if record.is_misquoted() {
-            let problem = "text follows a closing quote; a quote may be unclosed, or not doubled inside a field";
+            let advice = advice_on_quotes(record.raw, self.columns.dialect);
+            return Some(Err(place.bad_record(record.raw, format!("text follows a closing quote; {advice}"))));
+        }
+        if record.may_be_several() && self.options.quotes.is_none() {
+            let problem = "a quoted field spans lines that could each be a record; use `.no_quotes()` if quotes are only \
+                           text in this file, or else `.quotes()`";
             return Some(Err(place.bad_record(record.raw, problem)));
+        }
+        let repeats_header = self.columns.is_header(record.raw);
+        if repeats_header && self.options.skips_repeated_headers == Some(true) {
+            return None;
         }
         let (count, blank) = (self.columns.count, record.is_blank());
         // Spreadsheets pad rows with empty fields.
@@ -43,9 +55,14 @@ impl<'c> RowReader<'c> {
             return (!blank).then(|| Err(place.bad_record(record.raw, problem)));
         }
         loop {
-            match T::deserialize(Row { reader: self, record, blank, next: 0 }) {
+            match self.folders.deserialize(Row { reader: self, record, blank, next: 0 }) {
+                Ok(_) if repeats_header && self.options.skips_repeated_headers.is_none() => {
+                    let problem = "this could be the header again, or a row; say which with `.skip_repeated_headers()` \
+                                   or `.keep_repeated_headers()`";
+                    return Some(Err(place.bad_record(record.raw, problem)));
+                }
                 Ok(row) => return Some(Ok(row)),
-                Err(_) if blank => return None,
+                Err(_) if blank || repeats_header && self.options.skips_repeated_headers.is_none() => return None,
                 Err(fault) => match fault.column() {
                     Some(column) if fault.is_in_option() && !self.blank_is_none[column] => {
                         self.blank_is_none[column] = true
@@ -53,6 +70,15 @@ impl<'c> RowReader<'c> {
                     _ => return Some(Err(self.bad_record(&fault, record, place))),
                 },
             }
+        }
+    }
+
+    /// Whether the record that has been taken for the header could be a row.
+    pub fn can_read_header<T: DeserializeOwned>(&self) -> bool {
+        let (mut parser, header) = (Parser::new(self.columns.dialect), &self.columns.header);
+        !header.is_empty() && parser.parse(header.as_bytes(), true).is_some() && {
+            let record = &parser.record(header);
+            self.folders.deserialize::<T, _>(Row { reader: self, record, blank: false, next: 0 }).is_ok()
         }
     }
 
@@ -75,9 +101,12 @@ impl<'r> Row<'r> {
     #[inline(always)]
     fn cell<V>(&self, column: usize, read: impl FnOnce(Cell<'r>) -> Result<V, Fault>) -> Result<V, Fault> {
         let Self { reader, record, blank, .. } = *self;
-        let text = record.field(column);
+        let mut text = record.field(column);
+        if reader.columns.is_spaced && column > 0 {
+            text = after_space(text, reader.columns.dialect).map_err(|fault| fault.in_column(column))?;
+        }
         let cell = Cell {
-            text: if reader.columns.is_spaced && column > 0 { text.strip_prefix(' ').unwrap_or(text) } else { text },
+            text,
             record,
             column,
             options: reader.options,
@@ -86,6 +115,18 @@ impl<'r> Row<'r> {
             only_none: blank,
         };
         read(cell).map_err(|fault| fault.in_column(column))
+    }
+}
+
+/// A field of a file that has a space after each separator, without that space and the quotes after it.
+fn after_space(field: &str, dialect: Dialect) -> Result<&str, Fault> {
+    let Some(text) = field.strip_prefix(' ') else { return Ok(field) };
+    match text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).filter(|_| dialect.has_quotes) {
+        Some(inside) if inside.contains('"') => {
+            Err(Fault::custom("quotes inside quotes cannot follow a space; if all are text, use `.no_quotes()`"))
+        }
+        Some(inside) => Ok(inside),
+        None => Ok(text),
     }
 }
 

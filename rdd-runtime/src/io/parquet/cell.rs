@@ -1,0 +1,318 @@
+//! Showing one value of a column to serde's visitors.
+
+use std::any::type_name;
+use std::ops::Range;
+
+use serde::de::value::{BorrowedStrDeserializer, SeqDeserializer};
+use serde::de::{DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
+
+use super::column::{Clock, Column, Start, Struct, Values};
+use crate::io::fault::Fault;
+
+#[derive(Clone, Copy)]
+pub(super) struct Cell<'c> {
+    pub column: &'c Column,
+    pub index: usize,
+}
+
+impl<'c> Cell<'c> {
+    #[inline(always)]
+    fn is_null(self) -> bool {
+        self.column.nulls.as_ref().is_some_and(|nulls| nulls.is_null(self.index))
+    }
+
+    /// The column's values, unless this cell is null. What an array has under a null is junk.
+    #[inline(always)]
+    pub fn values(self) -> Result<&'c Values, Fault> {
+        if self.is_null() {
+            Err(Fault::custom("it is null; make the field an `Option`"))
+        } else {
+            Ok(&self.column.values)
+        }
+    }
+
+    #[inline(never)]
+    fn converted_integer<V: Visitor<'c>>(self, visitor: V) -> Result<V::Value, Fault> {
+        let integer = self.integer()?;
+        match (i64::try_from(integer), u64::try_from(integer)) {
+            (Ok(signed), _) => visitor.visit_i64(signed),
+            (_, Ok(unsigned)) => visitor.visit_u64(unsigned),
+            _ => visitor.visit_i128(integer),
+        }
+    }
+
+    #[inline(never)]
+    fn converted_text<V: Visitor<'c>>(self, visitor: V) -> Result<V::Value, Fault> {
+        let mut text = self.text()?;
+        // INT96 does not say whether it is UTC, so a type without a zone can have it too.
+        if matches!(self.column.values, Values::Time { clock: Clock { start: Start::Int96, .. }, .. })
+            && ["Naive", "civil"].iter().any(|without_zone| type_name::<V>().contains(without_zone))
+        {
+            text.pop();
+        }
+        visitor.visit_string(text)
+    }
+
+    /// Shows the struct `of`. `fields` has the index of each column to show, and its name.
+    #[inline(always)]
+    fn fields<I>(self, of: &'c Struct, fields: I) -> Fields<'c, I> {
+        Fields { of, index: self.index, fields, column: 0 }
+    }
+}
+
+fn span(offsets: &[i32], index: usize) -> Range<usize> {
+    offsets[index] as usize..offsets[index + 1] as usize
+}
+
+macro_rules! integers {
+    ($($method:ident)*) => {$(
+        #[inline(always)]
+        fn $method<V: Visitor<'c>>(self, visitor: V) -> Result<V::Value, Fault> {
+            match self.values()? {
+                Values::Signed(numbers) => visitor.visit_i64(numbers[self.index]),
+                Values::Unsigned(numbers) => visitor.visit_u64(numbers[self.index]),
+                _ => self.converted_integer(visitor),
+            }
+        }
+    )*};
+}
+
+/// Defines methods that do what another does.
+macro_rules! same_as {
+    ($($other:ident: $($method:ident($($hint:ty),*)),*;)*) => {$($(
+        #[inline(always)]
+        fn $method<V: Visitor<'c>>(self, $(_: $hint,)* visitor: V) -> Result<V::Value, Fault> {
+            self.$other(visitor)
+        }
+    )*)*};
+}
+
+impl<'c> Deserializer<'c> for Cell<'c> {
+    type Error = Fault;
+
+    fn deserialize_any<V: Visitor<'c>>(self, visitor: V) -> Result<V::Value, Fault> {
+        let (Ok(values), index) = (self.values(), self.index) else { return visitor.visit_none() };
+        match values {
+            Values::Bool(flags) => visitor.visit_bool(flags.value(index)),
+            Values::Signed(_) | Values::Unsigned(_) | Values::Date(_) | Values::Time { .. } => {
+                self.converted_integer(visitor)
+            }
+            Values::F32(numbers) => visitor.visit_f32(numbers[index]),
+            Values::F64(numbers) => visitor.visit_f64(numbers[index]),
+            Values::Text(_)
+            | Values::Decimal { .. }
+            | Values::WideDecimal(_)
+            | Values::FixedBytes { is_uuid: true, .. } => self.deserialize_str(visitor),
+            Values::Bytes(bytes) => visitor.visit_borrowed_bytes(bytes.value(index)),
+            Values::FixedBytes { bytes, .. } => visitor.visit_borrowed_bytes(bytes.value(index)),
+            Values::List { .. } => self.deserialize_seq(visitor),
+            Values::Map { .. } | Values::Struct(_) => self.deserialize_map(visitor),
+            Values::Other(_) => Err(self.is_not("a value that a row can hold")),
+        }
+    }
+
+    integers! {
+        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128
+        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128
+    }
+
+    same_as! {
+        deserialize_f64: deserialize_f32();
+        deserialize_str: deserialize_string(), deserialize_identifier();
+        deserialize_bytes: deserialize_byte_buf();
+        deserialize_seq: deserialize_tuple(usize), deserialize_tuple_struct(&'static str, usize);
+        deserialize_unit: deserialize_unit_struct(&'static str), deserialize_ignored_any();
+    }
+
+    #[inline(always)]
+    fn deserialize_bool<V: Visitor<'c>>(self, visitor: V) -> Result<V::Value, Fault> {
+        match self.values()? {
+            Values::Bool(flags) => visitor.visit_bool(flags.value(self.index)),
+            _ => match self.integer() {
+                Ok(digit @ (0 | 1)) => visitor.visit_bool(digit == 1),
+                _ => Err(self.is_not("a `bool`")),
+            },
+        }
+    }
+
+    #[inline(always)]
+    fn deserialize_f64<V: Visitor<'c>>(self, visitor: V) -> Result<V::Value, Fault> {
+        visitor.visit_f64(self.float()?)
+    }
+
+    /// A save writes a `char` as its number.
+    fn deserialize_char<V: Visitor<'c>>(self, visitor: V) -> Result<V::Value, Fault> {
+        if self.bytes().is_some() {
+            return self.deserialize_str(visitor);
+        }
+        let character = u32::try_from(self.integer()?).ok().and_then(char::from_u32);
+        visitor.visit_char(character.ok_or_else(|| self.is_not("a `char`"))?)
+    }
+
+    #[inline(always)]
+    fn deserialize_str<V: Visitor<'c>>(self, visitor: V) -> Result<V::Value, Fault> {
+        match self.values()? {
+            Values::Text(texts) => visitor.visit_borrowed_str(texts.value(self.index)),
+            _ => self.converted_text(visitor),
+        }
+    }
+
+    fn deserialize_bytes<V: Visitor<'c>>(self, visitor: V) -> Result<V::Value, Fault> {
+        match self.bytes() {
+            Some(bytes) => visitor.visit_borrowed_bytes(bytes),
+            None => self.deserialize_seq(visitor),
+        }
+    }
+
+    #[inline(always)]
+    fn deserialize_option<V: Visitor<'c>>(self, visitor: V) -> Result<V::Value, Fault> {
+        if self.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
+    }
+
+    fn deserialize_unit<V: Visitor<'c>>(self, visitor: V) -> Result<V::Value, Fault> {
+        visitor.visit_unit()
+    }
+
+    #[inline(always)]
+    fn deserialize_newtype_struct<V: Visitor<'c>>(self, _: &str, visitor: V) -> Result<V::Value, Fault> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    /// A save writes a tuple as a struct, so a struct is a sequence of its fields.
+    fn deserialize_seq<V: Visitor<'c>>(self, visitor: V) -> Result<V::Value, Fault> {
+        match self.values()? {
+            Values::List { offsets, items } => {
+                let mut items = Items { column: items, indexes: span(offsets, self.index) };
+                let value = visitor.visit_seq(&mut items)?;
+                if items.indexes.is_empty() { Ok(value) } else { Err(Fault::custom("the list is too long")) }
+            }
+            Values::Struct(of) => {
+                visitor.visit_seq(&mut self.fields(of, (0..of.columns.len()).map(|column| (column, ""))))
+            }
+            _ => {
+                let mut bytes =
+                    SeqDeserializer::new(self.bytes().ok_or_else(|| self.is_not("a list"))?.iter().copied());
+                let value = visitor.visit_seq(&mut bytes)?;
+                bytes.end().map(|()| value)
+            }
+        }
+    }
+
+    fn deserialize_map<V: Visitor<'c>>(self, visitor: V) -> Result<V::Value, Fault> {
+        match self.values()? {
+            Values::Map { offsets, keys, values } => {
+                let entries = |column| Items { column, indexes: span(offsets, self.index) };
+                visitor.visit_map(Entries { keys: entries(keys), values: entries(values) })
+            }
+            Values::Struct(of) => visitor.visit_map(self.fields(of, of.names.iter().map(String::as_str).enumerate())),
+            _ => Err(self.is_not("a map or a struct")),
+        }
+    }
+
+    #[inline(always)]
+    fn deserialize_struct<V: Visitor<'c>>(
+        self,
+        _: &str,
+        names: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Fault> {
+        let Values::Struct(of) = self.values()? else { return self.deserialize_map(visitor) };
+        let binding = of.binding(names, type_name::<V>());
+        let in_doubt = |name| Fault::custom(format_args!("several columns could be the field `{name}`"));
+        let mut fields = self.fields(of, binding.fields.as_ref().map_err(in_doubt)?.iter().copied());
+        if !binding.goes_by_position {
+            return visitor.visit_map(fields);
+        }
+        let value = visitor.visit_seq(&mut fields)?;
+        match fields.fields.next() {
+            None => Ok(value),
+            Some(_) => Err(Fault::custom("a field has a column under its name, and another under an alias")),
+        }
+    }
+
+    fn deserialize_enum<V: Visitor<'c>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Fault> {
+        self.values()?;
+        let name = self.bytes().and_then(|bytes| str::from_utf8(bytes).ok());
+        visitor.visit_enum(BorrowedStrDeserializer::new(name.ok_or_else(|| self.is_not("the name of a variant"))?))
+    }
+}
+
+/// The items of one list that are still to be read.
+struct Items<'c> {
+    column: &'c Column,
+    indexes: Range<usize>,
+}
+
+impl<'c> SeqAccess<'c> for Items<'c> {
+    type Error = Fault;
+
+    #[inline]
+    fn next_element_seed<S: DeserializeSeed<'c>>(&mut self, seed: S) -> Result<Option<S::Value>, Fault> {
+        self.indexes.next().map(|index| seed.deserialize(Cell { column: self.column, index })).transpose()
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.indexes.len())
+    }
+}
+
+struct Entries<'c> {
+    keys: Items<'c>,
+    values: Items<'c>,
+}
+
+impl<'c> MapAccess<'c> for Entries<'c> {
+    type Error = Fault;
+
+    fn next_key_seed<S: DeserializeSeed<'c>>(&mut self, seed: S) -> Result<Option<S::Value>, Fault> {
+        self.keys.next_element_seed(seed)
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'c>>(&mut self, seed: S) -> Result<S::Value, Fault> {
+        self.values.next_element_seed(seed)?.ok_or_else(|| Fault::custom("a value was asked for without a key"))
+    }
+}
+
+/// The fields of one struct that are still to be read.
+struct Fields<'c, I> {
+    of: &'c Struct,
+    index: usize,
+    fields: I,
+    /// The column of the field in hand.
+    column: usize,
+}
+
+impl<'c, I> Fields<'c, I> {
+    #[inline(always)]
+    fn value<S: DeserializeSeed<'c>>(&self, seed: S) -> Result<S::Value, Fault> {
+        let value = seed.deserialize(Cell { column: &self.of.columns[self.column], index: self.index });
+        value.map_err(|fault| fault.in_field(&self.of.names[self.column]))
+    }
+}
+
+impl<'c, I: Iterator<Item = (usize, &'c str)>> SeqAccess<'c> for Fields<'c, I> {
+    type Error = Fault;
+
+    #[inline(always)]
+    fn next_element_seed<S: DeserializeSeed<'c>>(&mut self, seed: S) -> Result<Option<S::Value>, Fault> {
+        let Some((column, _)) = self.fields.next() else { return Ok(None) };
+        self.column = column;
+        self.value(seed).map(Some)
+    }
+}
+
+impl<'c, I: Iterator<Item = (usize, &'c str)>> MapAccess<'c> for Fields<'c, I> {
+    type Error = Fault;
+
+    #[inline]
+    fn next_key_seed<S: DeserializeSeed<'c>>(&mut self, seed: S) -> Result<Option<S::Value>, Fault> {
+        let Some((column, name)) = self.fields.next() else { return Ok(None) };
+        self.column = column;
+        seed.deserialize(BorrowedStrDeserializer::new(name)).map(Some)
+    }
+
+    #[inline]
+    fn next_value_seed<S: DeserializeSeed<'c>>(&mut self, seed: S) -> Result<S::Value, Fault> {
+        self.value(seed)
+    }
+}

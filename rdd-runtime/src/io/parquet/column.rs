@@ -1,0 +1,222 @@
+//! One batch's values of one column, in a form that a cell can index without a `dyn` call.
+
+use std::cell::OnceCell;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{
+    Date32Type, Decimal128Type, Decimal256Type, Float16Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type,
+    Int64Type, Time32MillisecondType, Time64MicrosecondType, Time64NanosecondType, TimestampMicrosecondType,
+    TimestampMillisecondType, TimestampNanosecondType, UInt8Type, UInt16Type, UInt32Type, UInt64Type,
+};
+use arrow_array::{
+    Array, ArrowPrimitiveType, BinaryViewArray, BooleanArray, Decimal256Array, FixedSizeBinaryArray, StringViewArray,
+};
+use arrow_buffer::{NullBuffer, OffsetBuffer, ScalarBuffer};
+use arrow_schema::{DataType, Field, TimeUnit};
+
+use crate::io::fields::match_columns;
+
+/// What Arrow's type does not say of a column. It travels in the metadata of the column's field.
+#[derive(Clone, Copy)]
+pub(super) enum Note {
+    Int96,
+    Uuid,
+    /// The source's first file has this time or timestamp in another unit.
+    OtherUnit,
+}
+
+impl Note {
+    fn key(self) -> &'static str {
+        match self {
+            Self::Int96 => "rdd:int96",
+            Self::Uuid => "rdd:uuid",
+            Self::OtherUnit => "rdd:other-unit",
+        }
+    }
+
+    pub fn put_on(self, field: &mut Field) {
+        field.metadata_mut().insert(self.key().to_owned(), String::new());
+    }
+
+    fn is_on(self, field: Option<&Field>) -> bool {
+        field.is_some_and(|field| field.metadata().contains_key(self.key()))
+    }
+}
+
+pub(super) struct Column {
+    pub nulls: Option<NullBuffer>,
+    pub values: Values,
+}
+
+pub(super) enum Values {
+    Bool(BooleanArray),
+    Signed(ScalarBuffer<i64>),
+    Unsigned(ScalarBuffer<u64>),
+    F32(ScalarBuffer<f32>),
+    F64(ScalarBuffer<f64>),
+    Text(StringViewArray),
+    Bytes(BinaryViewArray),
+    FixedBytes {
+        bytes: FixedSizeBinaryArray,
+        is_uuid: bool,
+    },
+    Decimal {
+        digits: ScalarBuffer<i128>,
+        scale: i8,
+    },
+    WideDecimal(Decimal256Array),
+    /// Days since 1970.
+    Date(ScalarBuffer<i32>),
+    Time {
+        counts: ScalarBuffer<i64>,
+        clock: Clock,
+    },
+    List {
+        offsets: OffsetBuffer<i32>,
+        items: Box<Column>,
+    },
+    Map {
+        offsets: OffsetBuffer<i32>,
+        keys: Box<Column>,
+        values: Box<Column>,
+    },
+    Struct(Struct),
+    /// No row can hold these, but a column of nothing but nulls is `None`s.
+    Other(DataType),
+}
+
+/// What the numbers of a time or a timestamp count.
+#[derive(Clone, Copy)]
+pub(super) struct Clock {
+    pub unit: TimeUnit,
+    pub start: Start,
+    pub has_other_unit: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Start {
+    Midnight,
+    LocalEpoch,
+    UtcEpoch,
+    /// The UTC epoch, for a column that is read in microseconds though the file has nanoseconds.
+    Int96,
+}
+
+pub(super) struct Struct {
+    pub names: Vec<String>,
+    pub columns: Vec<Column>,
+    /// Nearly always one type reads a column, so its binding is kept.
+    binding: OnceCell<Binding>,
+}
+
+/// Which column fills each field of a Rust struct.
+#[derive(Clone)]
+pub(super) struct Binding {
+    wanted: &'static [&'static str],
+    /// In the order of the fields. The error is a field that several columns could be.
+    pub fields: Result<Vec<(usize, &'static str)>, &'static str>,
+    /// Every field has a column, and the visitor is serde's derive, which takes them as a sequence.
+    pub goes_by_position: bool,
+}
+
+impl Struct {
+    /// `visitor` is the name of the type that takes the fields `wanted`.
+    #[inline(always)]
+    pub fn binding(&self, wanted: &'static [&'static str], visitor: &str) -> std::borrow::Cow<'_, Binding> {
+        match self.binding.get_or_init(|| self.bind(wanted, visitor)) {
+            known if std::ptr::eq(known.wanted, wanted) => std::borrow::Cow::Borrowed(known),
+            _ => std::borrow::Cow::Owned(self.bind(wanted, visitor)),
+        }
+    }
+
+    #[inline(never)]
+    fn bind(&self, wanted: &'static [&'static str], visitor: &str) -> Binding {
+        let fields = match_columns(&self.names, wanted);
+        let has_all = fields.as_ref().is_ok_and(|fields| fields.len() == wanted.len());
+        Binding { wanted, fields, goes_by_position: has_all && crate::codec::is_derived_visitor(visitor) }
+    }
+}
+
+impl Column {
+    pub fn new(array: &dyn Array, field: Option<&Field>) -> Self {
+        Self { nulls: array.logical_nulls().filter(|nulls| nulls.null_count() > 0), values: Values::new(array, field) }
+    }
+}
+
+impl Values {
+    fn new(array: &dyn Array, field: Option<&Field>) -> Self {
+        use TimeUnit::{Microsecond, Millisecond, Nanosecond};
+        let time = |counts, unit, start| {
+            let start = if Note::Int96.is_on(field) { Start::Int96 } else { start };
+            Self::Time { counts, clock: Clock { unit, start, has_other_unit: Note::OtherUnit.is_on(field) } }
+        };
+        match array.data_type() {
+            DataType::Boolean => Self::Bool(array.as_boolean().clone()),
+            DataType::Int8 => Self::Signed(widened::<Int8Type, _>(array)),
+            DataType::Int16 => Self::Signed(widened::<Int16Type, _>(array)),
+            DataType::Int32 => Self::Signed(widened::<Int32Type, _>(array)),
+            DataType::Int64 => Self::Signed(numbers::<Int64Type>(array)),
+            DataType::UInt8 => Self::Unsigned(widened::<UInt8Type, _>(array)),
+            DataType::UInt16 => Self::Unsigned(widened::<UInt16Type, _>(array)),
+            DataType::UInt32 => Self::Unsigned(widened::<UInt32Type, _>(array)),
+            DataType::UInt64 => Self::Unsigned(numbers::<UInt64Type>(array)),
+            DataType::Float16 => Self::F32(widened::<Float16Type, _>(array)),
+            DataType::Float32 => Self::F32(numbers::<Float32Type>(array)),
+            DataType::Float64 => Self::F64(numbers::<Float64Type>(array)),
+            DataType::Utf8View => Self::Text(array.as_string_view().clone()),
+            DataType::BinaryView => Self::Bytes(array.as_binary_view().clone()),
+            DataType::FixedSizeBinary(_) => {
+                Self::FixedBytes { bytes: array.as_fixed_size_binary().clone(), is_uuid: Note::Uuid.is_on(field) }
+            }
+            &DataType::Decimal128(_, scale) => Self::Decimal { digits: numbers::<Decimal128Type>(array), scale },
+            DataType::Decimal256(..) => Self::WideDecimal(array.as_primitive::<Decimal256Type>().clone()),
+            DataType::Date32 => Self::Date(numbers::<Date32Type>(array)),
+            DataType::Time32(Millisecond) => {
+                time(widened::<Time32MillisecondType, _>(array), Millisecond, Start::Midnight)
+            }
+            DataType::Time64(Microsecond) => {
+                time(numbers::<Time64MicrosecondType>(array), Microsecond, Start::Midnight)
+            }
+            DataType::Time64(Nanosecond) => time(numbers::<Time64NanosecondType>(array), Nanosecond, Start::Midnight),
+            DataType::Timestamp(unit, zone) => {
+                let counts = match unit {
+                    Millisecond => numbers::<TimestampMillisecondType>(array),
+                    Microsecond => numbers::<TimestampMicrosecondType>(array),
+                    Nanosecond => numbers::<TimestampNanosecondType>(array),
+                    TimeUnit::Second => return Self::Other(array.data_type().clone()),
+                };
+                time(counts, *unit, if zone.is_some() { Start::UtcEpoch } else { Start::LocalEpoch })
+            }
+            DataType::List(item) => {
+                let list = array.as_list::<i32>();
+                Self::List { offsets: list.offsets().clone(), items: Column::new(list.values(), Some(item)).into() }
+            }
+            DataType::Map(..) => {
+                let (map, entries) = (array.as_map(), array.as_map().entries());
+                let [keys, values] =
+                    [0, 1].map(|side| Column::new(entries.column(side), Some(&entries.fields()[side])));
+                Self::Map { offsets: map.offsets().clone(), keys: keys.into(), values: values.into() }
+            }
+            DataType::Struct(fields) => {
+                let columns = array.as_struct().columns().iter().zip(fields);
+                Self::Struct(Struct {
+                    names: fields.iter().map(|field| field.name().clone()).collect(),
+                    columns: columns.map(|(array, field)| Column::new(array, Some(field))).collect(),
+                    binding: OnceCell::new(),
+                })
+            }
+            other => Self::Other(other.clone()),
+        }
+    }
+}
+
+fn numbers<T: ArrowPrimitiveType>(array: &dyn Array) -> ScalarBuffer<T::Native> {
+    array.as_primitive::<T>().values().clone()
+}
+
+fn widened<T: ArrowPrimitiveType, Wide>(array: &dyn Array) -> ScalarBuffer<Wide>
+where
+    Wide: arrow_buffer::ArrowNativeType + From<T::Native>,
+{
+    array.as_primitive::<T>().values().iter().map(|&number| Wide::from(number)).collect()
+}
