@@ -273,6 +273,9 @@ fn the_option_that_an_error_names_reads_the_file() -> Result<()> {
 #[test]
 fn a_hash_below_the_header_is_data_unless_it_is_named_a_comment() -> Result<()> {
     let (cx, folder) = (context(LARGE), Folder::new());
+    assert_fails(read::<BTreeMap<String, String>>("# a, note\na,b\n1,2\n"), Input, &["`.comment(b'#')`"]);
+    let headless = cx.csv_file::<BTreeMap<String, u8>>(folder.write("map.csv", "#a,b\n1,2\n3,4\n")).comment(b'#');
+    assert_fails(headless.count(), Input, &["could be a header or a row"]);
     assert_eq!(read::<Note>("id,note\n#1,a\n")?, notes(&[("#1", "a")]));
     let path = folder.write("notes.csv", "# by,\"us\nid,note\n1,\"a\n#b\"\n# so,\"far\n2,c\n");
     for partitions in [1, 2, 30] {
@@ -286,7 +289,7 @@ fn a_hash_below_the_header_is_data_unless_it_is_named_a_comment() -> Result<()> 
 fn the_line_that_names_the_separator_is_no_header_and_no_row() -> Result<()> {
     let (cx, folder) = (context(LARGE), Folder::new());
     assert_eq!(read::<(u8, u8)>("sep=:\na:b\n1:2\n")?, [(1, 2)]);
-    let path = folder.write("pairs.csv", "sep=;\n1;2\n3;4\n");
+    let path = folder.write("pairs.csv", "sep=;\n1;2\nsep=;\n3;4\n");
     for partitions in 1..=14 {
         assert_eq!(cx.csv_file::<(u8, u8)>(&path).no_header().partitions(partitions).collect()?, [(1, 2), (3, 4)]);
     }

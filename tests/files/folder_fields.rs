@@ -48,6 +48,12 @@ fn folders_fill_fields_of_parquet() -> Result<()> {
         cx.parallelize([Stored { id: 1 }]).save_as_parquet(folder.join(below))?;
     }
     assert_eq!(cx.parquet_file::<Visit>(&*folder).collect()?, expected());
+
+    #[derive(Deserialize)]
+    struct OnlyYear {
+        year: Option<i32>,
+    }
+    assert_eq!(cx.parquet_file::<OnlyYear>(&*folder).map(|row| row.year).collect()?, [Some(2024), None]);
     Ok(())
 }
 

@@ -61,6 +61,12 @@ fn a_value_is_read_as_it_is_or_is_a_bad_record() {
     assert_reads::<f64>(folder, "decimals.parquet", &["1234567890123456.8", "0.1", "-7.0"]);
     assert_reads::<i64>(folder, "decimals.parquet", &["is not an integer", "0.10, is not an integer", "-7"]);
 
+    assert_reads::<i64>(folder, "wide.parquet", &["-5", "is not an integer"]);
+    assert_reads::<i64>(folder, "durations", &["1", "another unit"]);
+    assert_reads::<String>(folder, "durations", &["\"PT1s\"", "\"-PT1.500s\""]);
+    let twins = context(LARGE).parquet_file::<BTreeMap<String, u8>>(folder.join("twins.parquet"));
+    assert_fails(twins.count(), ErrorKind::Input, &["several columns have the name `x`"]);
+
     assert_reads::<u8>(folder, "uncounted.parquet", &["1", "2", "3"]);
     let flipped = context(LARGE).parquet_file::<Row<i64>>(folder.join("flipped.parquet"));
     assert_fails(flipped.results().count(), ErrorKind::Input, &["flipped.parquet", "checksum"]);

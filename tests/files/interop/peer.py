@@ -84,6 +84,10 @@ def write_hard(folder):
     save("zone", [noon], pyarrow.timestamp("us", "America/New_York"))
     for unit in ["ms", "us", "ns"]:
         save(f"units/{unit}", [noon], pyarrow.timestamp(unit, "UTC"))
+    save("durations/a", [1], pyarrow.duration("s"))
+    save("durations/b", [-1500], pyarrow.duration("ms"))
+    save("wide", [Decimal(-5), Decimal("0.5")], pyarrow.decimal256(50, 10))
+    pyarrow.parquet.write_table(pyarrow.table([[1], [2]], names=["x", "x"]), folder / "twins.parquet")
     save("time", [time(6, 7, 8, 500000)])
     save("struct", [{"A": 1, "Note Text": "x"}, None])
     save("map", [[("a", 1)], None], pyarrow.map_(pyarrow.string(), pyarrow.int64()))

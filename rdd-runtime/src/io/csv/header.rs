@@ -22,6 +22,8 @@ pub(super) struct Columns {
     pub dialect: Dialect,
     /// The header as it stands in the file, without its line end.
     pub header: String,
+    /// The file starts with a line like `sep=;`.
+    pub declares_delimiter: bool,
     /// How many fields each record has.
     pub count: usize,
     /// Empty if the file has no header.
@@ -35,6 +37,12 @@ pub(super) struct Columns {
 }
 
 impl Columns {
+    /// Whether `record` is the file's `sep=` line again.
+    #[inline]
+    pub fn is_declaration(&self, record: &[u8]) -> bool {
+        self.declares_delimiter && declared_delimiter(record.strip_prefix(BOM.as_bytes()).unwrap_or(record)).0.is_some()
+    }
+
     /// Whether `record` is the header again, as where files have been joined end to end.
     #[inline]
     pub fn is_header(&self, record: &[u8]) -> bool {
@@ -88,6 +96,7 @@ pub(super) fn find(text: &mut TextInput<'_>, fields: Fields) -> Result<Option<(C
         if place.text(&chunk.bytes[..end]).is_none() {
             return Err(place.error(place.not_text()));
         }
+        columns.declares_delimiter = declared.is_some();
         columns.decimal_commas = decimal_commas(candidates(chunk.bytes, end, chunk.is_last, columns.dialect));
         place.line.set(count_lines(&chunk.bytes[..end]));
         return Ok(Some((columns, chunk.bytes.len() - end)));
@@ -221,7 +230,14 @@ fn by_position(mut firsts: Vec<Candidate>, fields: Fields, options: &CsvOptions)
     }
     let is_value = |field: &str| field.parse::<f64>().is_ok_and(f64::is_finite) || field.parse::<bool>().is_ok();
     let may_be_row = first.fields.iter().any(|field| is_value(field.trim()));
-    if may_be_row && fields != Fields::Open && options.header.is_none() {
+    if first.raw.starts_with('#') && options.header.is_none() && fields == Fields::Open {
+        let record = &first.raw;
+        return Err(format!(
+            "{record:?} could be the header or a comment; say which with `.header()` or `.comment(b'#')`"
+        ));
+    }
+    // A map's headings may be numbers, unless its real header may have been taken for a comment.
+    if may_be_row && (fields != Fields::Open || options.comment.is_some()) && options.header.is_none() {
         return Err(could_be_a_row(&first.fields));
     }
     let headings: Vec<String> = first.fields.iter().map(|heading| heading.trim().to_owned()).collect();

@@ -44,7 +44,9 @@ impl<'c> RowReader<'c> {
             return Some(Err(place.bad_record(record.raw, problem)));
         }
         let repeats_header = self.columns.is_header(record.raw);
-        if repeats_header && self.options.skips_repeated_headers == Some(true) {
+        if repeats_header && self.options.skips_repeated_headers == Some(true)
+            || self.columns.is_declaration(record.raw)
+        {
             return None;
         }
         let (count, blank) = (self.columns.count, record.is_blank());

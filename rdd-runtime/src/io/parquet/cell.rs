@@ -204,6 +204,9 @@ impl<'c> Deserializer<'c> for Cell<'c> {
                 let entries = |column| Items { column, indexes: span(offsets, self.index) };
                 visitor.visit_map(Entries { keys: entries(keys), values: entries(values) })
             }
+            Values::Struct(Struct { repeated_name: Some(name), .. }) => {
+                Err(Fault::custom(format_args!("several columns have the name `{name}`")))
+            }
             Values::Struct(of) => visitor.visit_map(self.fields(of, of.names.iter().map(String::as_str).enumerate())),
             _ => Err(self.is_not("a map or a struct")),
         }

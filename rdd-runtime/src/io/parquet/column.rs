@@ -1,12 +1,13 @@
 //! One batch's values of one column, in a form that a cell can index without a `dyn` call.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
+use std::collections::HashSet;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{
     Date32Type, Decimal128Type, Decimal256Type, Float16Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type,
-    Int64Type, Time32MillisecondType, Time64MicrosecondType, Time64NanosecondType, TimestampMicrosecondType,
-    TimestampMillisecondType, TimestampNanosecondType, UInt8Type, UInt16Type, UInt32Type, UInt64Type,
+    Int64Type, Time32MillisecondType, UInt8Type, UInt16Type, UInt32Type, UInt64Type,
 };
 use arrow_array::{
     Array, ArrowPrimitiveType, BinaryViewArray, BooleanArray, Decimal256Array, FixedSizeBinaryArray, StringViewArray,
@@ -100,10 +101,14 @@ pub(super) enum Start {
     UtcEpoch,
     /// The UTC epoch, for a column that is read in microseconds though the file has nanoseconds.
     Int96,
+    /// Any moment.
+    Duration,
 }
 
 pub(super) struct Struct {
     pub names: Vec<String>,
+    /// A name that several columns have.
+    pub repeated_name: Option<String>,
     pub columns: Vec<Column>,
     /// Nearly always one type reads a column, so its binding is kept.
     binding: OnceCell<Binding>,
@@ -122,10 +127,10 @@ pub(super) struct Binding {
 impl Struct {
     /// `visitor` is the name of the type that takes the fields `wanted`.
     #[inline(always)]
-    pub fn binding(&self, wanted: &'static [&'static str], visitor: &str) -> std::borrow::Cow<'_, Binding> {
+    pub fn binding(&self, wanted: &'static [&'static str], visitor: &str) -> Cow<'_, Binding> {
         match self.binding.get_or_init(|| self.bind(wanted, visitor)) {
-            known if std::ptr::eq(known.wanted, wanted) => std::borrow::Cow::Borrowed(known),
-            _ => std::borrow::Cow::Owned(self.bind(wanted, visitor)),
+            known if std::ptr::eq(known.wanted, wanted) => Cow::Borrowed(known),
+            _ => Cow::Owned(self.bind(wanted, visitor)),
         }
     }
 
@@ -145,7 +150,7 @@ impl Column {
 
 impl Values {
     fn new(array: &dyn Array, field: Option<&Field>) -> Self {
-        use TimeUnit::{Microsecond, Millisecond, Nanosecond};
+        use TimeUnit::Millisecond;
         let time = |counts, unit, start| {
             let start = if Note::Int96.is_on(field) { Start::Int96 } else { start };
             Self::Time { counts, clock: Clock { unit, start, has_other_unit: Note::OtherUnit.is_on(field) } }
@@ -174,19 +179,10 @@ impl Values {
             DataType::Time32(Millisecond) => {
                 time(widened::<Time32MillisecondType, _>(array), Millisecond, Start::Midnight)
             }
-            DataType::Time64(Microsecond) => {
-                time(numbers::<Time64MicrosecondType>(array), Microsecond, Start::Midnight)
-            }
-            DataType::Time64(Nanosecond) => time(numbers::<Time64NanosecondType>(array), Nanosecond, Start::Midnight),
-            DataType::Timestamp(unit, zone) => {
-                let counts = match unit {
-                    Millisecond => numbers::<TimestampMillisecondType>(array),
-                    Microsecond => numbers::<TimestampMicrosecondType>(array),
-                    Nanosecond => numbers::<TimestampNanosecondType>(array),
-                    TimeUnit::Second => return Self::Other(array.data_type().clone()),
-                };
-                time(counts, *unit, if zone.is_some() { Start::UtcEpoch } else { Start::LocalEpoch })
-            }
+            DataType::Time64(unit) => time(counts(array), *unit, Start::Midnight),
+            DataType::Timestamp(unit, None) => time(counts(array), *unit, Start::LocalEpoch),
+            DataType::Timestamp(unit, Some(_)) => time(counts(array), *unit, Start::UtcEpoch),
+            DataType::Duration(unit) => time(counts(array), *unit, Start::Duration),
             DataType::List(item) => {
                 let list = array.as_list::<i32>();
                 Self::List { offsets: list.offsets().clone(), items: Column::new(list.values(), Some(item)).into() }
@@ -199,7 +195,9 @@ impl Values {
             }
             DataType::Struct(fields) => {
                 let columns = array.as_struct().columns().iter().zip(fields);
+                let mut seen = HashSet::new();
                 Self::Struct(Struct {
+                    repeated_name: fields.iter().map(|field| field.name()).find(|name| !seen.insert(*name)).cloned(),
                     names: fields.iter().map(|field| field.name().clone()).collect(),
                     columns: columns.map(|(array, field)| Column::new(array, Some(field))).collect(),
                     binding: OnceCell::new(),
@@ -212,6 +210,12 @@ impl Values {
 
 fn numbers<T: ArrowPrimitiveType>(array: &dyn Array) -> ScalarBuffer<T::Native> {
     array.as_primitive::<T>().values().clone()
+}
+
+/// The numbers of any array of 64-bit times.
+fn counts(array: &dyn Array) -> ScalarBuffer<i64> {
+    let data = array.to_data();
+    ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
 }
 
 fn widened<T: ArrowPrimitiveType, Wide>(array: &dyn Array) -> ScalarBuffer<Wide>

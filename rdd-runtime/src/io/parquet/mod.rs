@@ -6,6 +6,7 @@
 mod cell;
 mod column;
 mod file;
+mod footer;
 mod scalar;
 mod write;
 
@@ -46,7 +47,8 @@ impl<R: DeserializeOwned + 'static> Format for Parquet<R> {
         mut body: impl for<'r> FnMut(&'r str, Self::Row<'r>, &mut Out<'t, T, S>) -> Result<()>,
     ) -> Result<()> {
         let fields = Fields::of::<R>();
-        let (mut batches, folders) = (Batches::open(piece, fields)?, FolderFields::of(&piece.file.path, fields));
+        let folders = FolderFields::of(&piece.file.path, fields);
+        let mut batches = Batches::open(piece, fields, &folders)?;
         while let Some(batch) = batches.next()? {
             for index in 0..batch.len {
                 out.task.poll_job()?;

@@ -1,7 +1,8 @@
 //! A cell as another type than its column's: each conversion keeps the value, or is a fault.
 
 use arrow_array::temporal_conversions::{
-    date32_to_datetime, timestamp_ms_to_datetime, timestamp_ns_to_datetime, timestamp_us_to_datetime,
+    date32_to_datetime, timestamp_ms_to_datetime, timestamp_ns_to_datetime, timestamp_s_to_datetime,
+    timestamp_us_to_datetime,
 };
 use arrow_array::types::{Decimal128Type, DecimalType};
 use arrow_schema::TimeUnit;
@@ -31,6 +32,11 @@ impl<'c> Cell<'c> {
             Values::Decimal { digits, scale } => {
                 let (digits, one) = (digits[self.index], 10i128.checked_pow(*scale as u32));
                 one.filter(|one| digits % one == 0).map(|one| digits / one)
+            }
+            Values::WideDecimal(_) => {
+                let text = self.text()?;
+                let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
+                whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'))
             }
             Values::Date(days) => Some(days[self.index].into()),
             Values::Time { clock: Clock { has_other_unit: true, .. }, .. } => {
@@ -104,11 +110,15 @@ impl<'c> Cell<'c> {
                 uuid::Uuid::from_slice(bytes.value(self.index)).map_err(Fault::custom)?.to_string()
             }
             Values::Date(days) => date32_to_datetime(days[self.index]).ok_or_else(out_of_range)?.date().to_string(),
+            Values::Time { counts, clock: Clock { start: Start::Duration, unit, .. } } => {
+                duration_text(counts[self.index], *unit)
+            }
             Values::Time { counts, clock } => {
                 let instant = match clock.unit {
+                    TimeUnit::Second => timestamp_s_to_datetime(counts[self.index]),
                     TimeUnit::Millisecond => timestamp_ms_to_datetime(counts[self.index]),
                     TimeUnit::Microsecond => timestamp_us_to_datetime(counts[self.index]),
-                    _ => timestamp_ns_to_datetime(counts[self.index]),
+                    TimeUnit::Nanosecond => timestamp_ns_to_datetime(counts[self.index]),
                 };
                 match (instant.ok_or_else(out_of_range)?, clock.start) {
                     (instant, Start::Midnight) if instant.date() == Default::default() => instant.time().to_string(),
@@ -116,7 +126,7 @@ impl<'c> Cell<'c> {
                         return Err(Fault::custom("the time is not within a day; read it as an integer"));
                     }
                     (instant, Start::LocalEpoch) => format!("{instant:?}"),
-                    (instant, Start::UtcEpoch | Start::Int96) => format!("{instant:?}Z"),
+                    (instant, _) => format!("{instant:?}Z"),
                 }
             }
             other => {
@@ -135,6 +145,17 @@ impl<'c> Cell<'c> {
             Err(_) => Fault::custom(format_args!("{found} is not {wanted}")),
         }
     }
+}
+
+fn duration_text(count: i64, unit: TimeUnit) -> String {
+    let digits = match unit {
+        TimeUnit::Second => 0,
+        TimeUnit::Millisecond => 3,
+        TimeUnit::Microsecond => 6,
+        TimeUnit::Nanosecond => 9,
+    };
+    let seconds = Decimal128Type::format_decimal(count.unsigned_abs().into(), Decimal128Type::MAX_PRECISION, digits);
+    format!("{}PT{seconds}s", if count < 0 { "-" } else { "" })
 }
 
 fn kind(values: &Values) -> String {
