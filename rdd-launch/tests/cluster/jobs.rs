@@ -133,6 +133,18 @@ fn groups_larger_than_memory_cross_between_processes() {
 }
 
 #[test]
+fn rows_longer_than_a_message_arrive_whole() {
+    cluster(|cx, folder| {
+        let long = |n: u64| format!("{n}é").repeat(n as usize * 100_000);
+        let rows = cx.range(0..7).map(long).repartition(4).checkpoint(folder).sort_by(|row| row.len());
+        assert!(rows.collect()?.into_iter().eq((0..7).map(long)));
+        assert!(rows.fold(String::new(), |all, row| all + &row)? == String::from_iter((0..7).map(long)));
+        Ok(())
+    })
+    .run("32M");
+}
+
+#[test]
 fn files_are_saved_and_read_together() {
     cluster(|cx, folder| {
         let rows = cx.range(0..5_000).map(row);

@@ -2,7 +2,8 @@
 //!
 //! A parcel is a list of records: a kind, a tag of eight bytes, a length, and that many bytes. An
 //! [`Anchor`] goes ahead of the first rows that refer to it, as its runs and then its end. The
-//! schemas of structs go ahead of all rows.
+//! schemas of structs go ahead of all rows. A long record travels in pieces, because the buffers
+//! of a connection grow to fit its largest message and stay so.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -18,9 +19,14 @@ const ROWS: u8 = 0;
 const RUN_OF_ANCHOR: u8 = 1;
 const END_OF_ANCHOR: u8 = 2;
 const SCHEMAS: u8 = 3;
+/// Bytes that belong in front of those of the next record.
+const PIECE: u8 = 4;
 
 /// Takes a parcel, and whether it is the last.
 type Post<'p> = &'p mut dyn FnMut(Vec<u8>, bool) -> Result<()>;
+
+/// Takes the tag of some rows, and the rows.
+type Visit<'v> = &'v mut dyn FnMut([u32; 2], &[u8]) -> Result<()>;
 
 pub(crate) struct ParcelWriter<'p> {
     post: Post<'p>,
@@ -85,7 +91,12 @@ impl<'p> ParcelWriter<'p> {
         self.record(END_OF_ANCHOR, anchor.id, &held)
     }
 
-    fn record(&mut self, kind: u8, tag: u64, bytes: &[u8]) -> Result<()> {
+    fn record(&mut self, kind: u8, tag: u64, mut bytes: &[u8]) -> Result<()> {
+        while bytes.len() > 2 * PARCEL_BYTES {
+            let (piece, rest) = bytes.split_at(PARCEL_BYTES);
+            self.record(PIECE, 0, piece)?;
+            bytes = rest;
+        }
         for part in [&[kind][..], &tag.to_le_bytes(), &(bytes.len() as u64).to_le_bytes(), bytes] {
             self.parcel.extend_from_slice(part);
         }
@@ -101,25 +112,42 @@ pub(crate) struct ParcelReader<'s> {
     /// The runs so far of the anchor that is arriving.
     runs: Vec<Run>,
     anchors: Vec<Arc<Anchor>>,
+    /// The start of the long record that is arriving.
+    pieces: Vec<u8>,
 }
 
 impl<'s> ParcelReader<'s> {
     pub fn new(scratch: &'s Scratch) -> Self {
-        Self { scratch, runs: Vec::new(), anchors: Vec::new() }
+        Self { scratch, runs: Vec::new(), anchors: Vec::new(), pieces: Vec::new() }
     }
 
-    pub fn unpack(&mut self, mut parcel: &[u8], visit: &mut dyn FnMut([u32; 2], &[u8]) -> Result<()>) -> Result<()> {
+    pub fn unpack(&mut self, mut parcel: &[u8], visit: Visit<'_>) -> Result<()> {
         while !parcel.is_empty() {
-            let record =
-                next_record(&mut parcel).ok_or_else(|| Error::new(ErrorKind::Codec, "a parcel of rows is damaged"));
-            match record? {
-                (ROWS, tag, rows) => visit([(tag >> 32) as u32, tag as u32], rows)?,
-                (SCHEMAS, _, exported) => import_schemas(exported)?,
-                (RUN_OF_ANCHOR, _, values) => self.runs.push(Run::of(self.scratch, values)?),
-                (_, id, held) => {
-                    let held = held.as_chunks().0.iter().filter_map(|id| Anchor::with_id(u64::from_le_bytes(*id)));
-                    self.anchors.push(Anchor::arrived(id, std::mem::take(&mut self.runs), held.collect()));
-                }
+            let (kind, tag, bytes) =
+                next_record(&mut parcel).ok_or_else(|| Error::new(ErrorKind::Codec, "a parcel of rows is damaged"))?;
+            if kind == PIECE {
+                self.pieces.extend_from_slice(bytes);
+            } else if self.pieces.is_empty() {
+                self.take_record(kind, tag, bytes, visit)?;
+            } else {
+                let mut whole = std::mem::take(&mut self.pieces);
+                whole.extend_from_slice(bytes);
+                self.take_record(kind, tag, &whole, visit)?;
+                whole.clear();
+                self.pieces = whole;
+            }
+        }
+        Ok(())
+    }
+
+    fn take_record(&mut self, kind: u8, tag: u64, bytes: &[u8], visit: Visit<'_>) -> Result<()> {
+        match kind {
+            ROWS => visit([(tag >> 32) as u32, tag as u32], bytes)?,
+            SCHEMAS => import_schemas(bytes)?,
+            RUN_OF_ANCHOR => self.runs.push(Run::of(self.scratch, bytes)?),
+            _ => {
+                let held = bytes.as_chunks().0.iter().filter_map(|id| Anchor::with_id(u64::from_le_bytes(*id)));
+                self.anchors.push(Anchor::arrived(tag, std::mem::take(&mut self.runs), held.collect()));
             }
         }
         Ok(())
