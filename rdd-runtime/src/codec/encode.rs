@@ -351,6 +351,17 @@ fn spell_out(name: &str, out: &mut Vec<u8>) -> Result<()> {
     name.serialize(Encoder::new(out))
 }
 
+/// Defines methods of a serializer that ignore their arguments and return `$value`.
+macro_rules! ignore_values {
+    ($($method:ident($($type:ty),*))* => $value:expr, $output:ty) => {$(
+        #[inline]
+        fn $method(self, $(_: $type),*) -> Result<$output> {
+            Ok($value)
+        }
+    )*};
+}
+pub(crate) use ignore_values;
+
 /// Implements serde's traits for compound values by forwarding to inherent methods and `close`.
 macro_rules! compounds {
     ($($trait:ident for $type:ty { $($method:ident($($name:ident)?) => $target:ident),+ $(; $skip:ident)? })*) => {$(

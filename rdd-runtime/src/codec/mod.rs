@@ -24,7 +24,7 @@ use std::fmt;
 #[cfg(feature = "parquet")]
 pub(crate) use binding::is_derived_visitor;
 pub(crate) use decode::Decoder;
-pub(crate) use encode::{compounds, encode};
+pub(crate) use encode::{compounds, encode, ignore_values};
 pub(crate) use fingerprint::{fingerprint, hash};
 pub(crate) use round_trip::{SpotCheck, check_value};
 pub(crate) use rows_hash::RowsHash;

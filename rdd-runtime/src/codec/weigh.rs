@@ -6,6 +6,7 @@
 use serde::ser::{self, Serialize};
 
 use super::encode::compounds;
+use super::ignore_values;
 use super::{Error, Result};
 
 /// What an allocator adds to a small allocation, at worst.
@@ -52,15 +53,6 @@ impl Scales {
     }
 }
 
-macro_rules! weightless {
-    ($($method:ident($($type:ty),*))*) => {$(
-        #[inline]
-        fn $method(self, $(_: $type),*) -> Result<()> {
-            Ok(())
-        }
-    )*};
-}
-
 macro_rules! containers {
     ($($method:ident($($type:ty),*) => $bytes:expr,)*) => {$(
         #[inline]
@@ -81,12 +73,13 @@ impl ser::Serializer for &mut Scales {
     type SerializeStruct = Self;
     type SerializeStructVariant = Self;
 
-    weightless! {
+    ignore_values! {
         serialize_u8(u8) serialize_u16(u16) serialize_u32(u32) serialize_u64(u64) serialize_u128(u128)
         serialize_i8(i8) serialize_i16(i16) serialize_i32(i32) serialize_i64(i64) serialize_i128(i128)
         serialize_f32(f32) serialize_f64(f64) serialize_bool(bool) serialize_char(char)
         serialize_none() serialize_unit() serialize_unit_struct(&'static str)
         serialize_unit_variant(&'static str, u32, &'static str)
+        => (), ()
     }
 
     containers! {

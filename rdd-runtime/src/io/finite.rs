@@ -3,7 +3,7 @@
 use serde::de::value::Error;
 use serde::ser::{self, Error as _, Serialize};
 
-use crate::codec::compounds;
+use crate::codec::{compounds, ignore_values};
 
 type Result<T> = std::result::Result<T, Error>;
 
@@ -24,15 +24,6 @@ impl Finite {
     }
 }
 
-/// Defines methods that have no float to look at.
-macro_rules! passing {
-    ($($method:ident($($type:ty),*))* => $value:expr, $output:ty) => {$(
-        fn $method(self, $(_: $type),*) -> Result<$output> {
-            Ok($value)
-        }
-    )*};
-}
-
 impl ser::Serializer for Finite {
     type Ok = ();
     type Error = Error;
@@ -44,7 +35,7 @@ impl ser::Serializer for Finite {
     type SerializeStruct = Self;
     type SerializeStructVariant = Self;
 
-    passing! {
+    ignore_values! {
         serialize_u8(u8) serialize_u16(u16) serialize_u32(u32) serialize_u64(u64) serialize_u128(u128)
         serialize_i8(i8) serialize_i16(i16) serialize_i32(i32) serialize_i64(i64) serialize_i128(i128)
         serialize_bool(bool) serialize_char(char) serialize_str(&str) serialize_bytes(&[u8])
@@ -53,7 +44,7 @@ impl ser::Serializer for Finite {
         => (), ()
     }
 
-    passing! {
+    ignore_values! {
         serialize_seq(Option<usize>) serialize_map(Option<usize>) serialize_tuple(usize)
         serialize_tuple_struct(&'static str, usize) serialize_tuple_variant(&'static str, u32, &'static str, usize)
         serialize_struct(&'static str, usize) serialize_struct_variant(&'static str, u32, &'static str, usize)
