@@ -55,7 +55,7 @@ fn expand_loop(private: &TokenStream, fused: &Loop) -> TokenStream {
 
     // A sink that reshapes its rows counts as a step of the loop too.
     let reshapes =
-        end.as_ref().is_some_and(|end| matches!(end.operator.kind, Kind::Sink(takes) if takes != Takes::Row));
+        end.as_ref().is_some_and(|end| matches!(end.operator.kind, Kind::Sink(takes) if !matches!(takes, Takes::Row | Takes::View)));
     let steps: Vec<Step> = (0..fused.steps.len() + usize::from(reshapes)).map(step).collect();
     let keeps_keys = |step: &Step| {
         matches!(step.operator.kind, Kind::RowWise(RowWise { keys: Keys::Kept, .. }) | Kind::Sink(Takes::KeyAlone))
@@ -118,6 +118,10 @@ fn push(end: Option<&Step>, span: Span, outside: &mut Outside) -> TokenStream {
     let push = match takes {
         Takes::Row if split.is_some() => pair([shape(&key, 1), shape(&value, 1)], quote!((#key, #value))),
         Takes::Row => push(shape(&row, 0), quote!(#row)),
+        Takes::View => {
+            let shape = located(&shape(&row, 0), span);
+            quote_spanned!(span=> #out.show(#shape, #row, |#row| #row)?;)
+        }
         Takes::Nothing => push(own, quote!({ let _ = #row; })),
         Takes::RowAsKey => pair([shape(&row, 0), own], quote!((#row, ()))),
         Takes::KeyAlone => pair([shape(&key, 1), own], quote!((#key, { let _ = #value; }))),

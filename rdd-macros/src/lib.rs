@@ -9,6 +9,7 @@ mod closure;
 mod expand;
 mod inline;
 mod lenders;
+mod lent_rows;
 mod operators;
 mod parse;
 mod plan;

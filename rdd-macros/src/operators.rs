@@ -37,6 +37,8 @@ pub enum Kind {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Takes {
     Row,
+    /// The row, which it only looks at, so that the row may borrow in any way.
+    View,
     /// `()`.
     Nothing,
     /// `(row, ())`.
@@ -91,6 +93,10 @@ const fn of_rows(name: &'static str, args: Args) -> Operator {
     action(sink(name, args, Any, Takes::Row))
 }
 
+const fn of_views(name: &'static str, args: Args) -> Operator {
+    action(sink(name, args, Any, Takes::View))
+}
+
 const fn of_pairs(operator: Operator) -> Operator {
     Operator { input: Pairs, ..operator }
 }
@@ -128,7 +134,7 @@ const OTHERS: &[Operator] = &[
     sink("repartition_and_sort_within_partitions", &["partitioner"], Pairs, Takes::Row),
     //
     of_rows("collect", &[]),
-    of_rows("count", &[]),
+    of_views("count", &[]),
     of_rows("first", &[]),
     of_rows("take", &["n"]),
     of_rows("top", &["n"]),
@@ -146,10 +152,11 @@ const OTHERS: &[Operator] = &[
     of_rows("stats", &[]),
     of_rows("for_each", &["|row|"]),
     of_rows("count_approx_distinct", &["relative_error"]),
-    of_rows("save_as_text_file", &["output"]),
-    of_rows("save_as_json_lines", &["output"]),
-    of_rows("save_as_csv", &["output"]),
-    of_rows("save_as_csv_file", &["output", "For::…"]),
+    of_views("save_as_text_file", &["output"]),
+    of_views("save_as_json_lines", &["output"]),
+    of_views("save_as_csv", &["output"]),
+    of_views("save_as_csv_file", &["output", "For::…"]),
+    of_views("save_as_parquet", &["output"]),
     of_pairs(of_rows("collect_as_map", &[])),
     action(sink("is_empty", &[], Any, Takes::Nothing)),
     action(sink("count_by_value", &[], Any, Takes::RowAsKey)),
@@ -186,7 +193,6 @@ const OTHERS: &[Operator] = &[
     action(plain("take_sample", &["n", "seed"])),
     action(plain("histogram", &["buckets"])),
     action(plain("histogram_between", &["&[edges]"])),
-    action(plain("save_as_parquet", &["output"])),
     action(plain("num_partitions", &[])),
     action(plain("explain", &[])),
     action(plain("explain_mermaid", &[])),

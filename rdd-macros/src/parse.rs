@@ -30,7 +30,7 @@ pub struct Call {
 
 impl Parse for Chain {
     fn parse(input: ParseStream) -> syn::Result<Self> {
-        let runtime = input.parse()?;
+        let runtime: TokenTree = input.parse()?;
         input.parse::<Token![,]>()?;
         if input.is_empty() {
             return Err(input.error("expected a chain such as `cx.range(0..10).map(|n| n * 2).sum()`"));
@@ -60,6 +60,11 @@ impl Parse for Chain {
         }
         links.reverse();
         recognise(&mut links);
+        for link in &mut links {
+            if let Link::Call(call) = link {
+                crate::lent_rows::lend_rows(&mut call.syntax, &runtime);
+            }
+        }
         Ok(Self { runtime, root, links })
     }
 }

@@ -42,7 +42,7 @@ pub use io::{BadRecord, For, Output, Paths};
 pub use observe::{Counter, Metrics, StageMetrics};
 #[cfg(feature = "parquet")]
 pub use rdd::ParquetFile;
-pub use rdd::{CsvFile, FileSource, JsonLinesFile, Number, Rdd, Stats, TextFile};
+pub use rdd::{CsvFile, FileSource, JsonFile, JsonLinesFile, Number, Rdd, Stats, TextFile};
 pub use schedule::{Canceller, Rows};
 pub use shuffle::Partitioner;
 pub use store::{Group, GroupIter};
@@ -59,10 +59,13 @@ pub use store::{Group, GroupIter};
 /// ```
 pub mod format {
     #[cfg(feature = "parquet")]
-    pub use crate::io::Parquet;
+    pub use crate::{io::ParquetReader, rdd::Parquet};
+
     pub use crate::io::{
-        Csv, Format, JsonLines, Lines, Records, Strict, Tabular, Textual, WholeBinary, WholeText, WithOrigin,
+        CsvReader, Dated, Format, JsonFileReader, JsonLinesReader, Lend, LentRow, Lines, OwnedRow, RecordReader, Records,
+        RowThatBorrows, RowType, Strict, Tabular, Textual, WholeBinary, WholeText, WithOrigin,
     };
+    pub use crate::rdd::{Csv, Json, JsonLines};
 }
 
 /// What most programs need: `use rdd_runtime::prelude::*;`.

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 ///
 /// A row is what its serde impls write, in every shuffle, however small. So a `#[serde(skip)]` field comes
 /// back as its default, and untagged variants that write the same are one. A type that reads back
-/// something other than it wrote is an error.
+/// something other than it wrote is an error, and so is a row that is nested more than 1,024 levels deep.
 #[diagnostic::on_unimplemented(
     message = "rows of type `{Self}` cannot be shuffled, cached or returned by an action",
     label = "needs rows that are `Serialize + DeserializeOwned + Send`",
@@ -47,7 +47,6 @@ pub trait IntoKey<K>: Equivalent<K> {
 
 /// A key that stands for itself.
 #[derive(Hash, Serialize)]
-#[serde(transparent)]
 pub(crate) struct Owned<'k, K>(pub &'k K);
 
 impl<K: Hash + Eq> Equivalent<K> for Owned<'_, K> {

@@ -1,7 +1,8 @@
-//! What every other module may use: errors, the traits of rows, settings and a few helpers.
+//! What every other module may use: errors, the traits of rows, the known types, settings and a few helpers.
 
 mod data;
 mod error;
+pub(crate) mod known;
 mod panics;
 pub(crate) mod settings;
 mod site;
@@ -18,6 +19,9 @@ pub(crate) use panics::{CAN_UNWIND, catch, is_catching};
 pub(crate) use site::Origin;
 pub use site::Site;
 pub(crate) use stack::{Deep, grow_stack};
+
+/// The most levels of values inside values that a row may have. Each takes some of the stack.
+pub(crate) const MAX_NESTING: u32 = 1024;
 
 pub(crate) const MAX_PARTITIONS: usize = 1 << 16;
 

@@ -3,7 +3,9 @@
 use serde::ser::{self, Error as _, Serialize};
 
 use super::schema::Prefix;
-use super::{Error, Result, tag};
+use super::{Error, Result, known, tag};
+use crate::base::MAX_NESTING;
+use crate::base::known::value_of;
 
 /// Longer tuples are mostly arrays, which gain from being written as a run of numbers.
 const LONGEST_TUPLE: usize = 8;
@@ -11,13 +13,15 @@ const LONGEST_TUPLE: usize = 8;
 /// Appends `value` to `out`.
 #[inline(always)]
 pub(crate) fn encode<T: Serialize + ?Sized>(value: &T, out: &mut Vec<u8>) -> crate::base::Result<()> {
-    Ok(value.serialize(Encoder::new(out))?)
+    Ok(Encoder::new(out).value(value)?)
 }
 
 pub(super) struct Encoder<'b> {
     out: &'b mut Vec<u8>,
     /// Set while every earlier element of the enclosing sequence is a number of one type.
     run: Option<&'b mut NumberRun>,
+    /// The number of values that this one is inside.
+    depth: u32,
 }
 
 #[derive(Default)]
@@ -32,10 +36,34 @@ fn length(len: usize) -> Result<[u8; 4]> {
     u32::try_from(len).map(u32::to_le_bytes).map_err(too_long)
 }
 
+#[cold]
+pub(crate) fn too_deep<E: ser::Error>() -> E {
+    E::custom(format_args!("it is nested more than {MAX_NESTING} levels deep; keep a long chain in a `Vec`"))
+}
+
 impl<'b> Encoder<'b> {
     #[inline(always)]
     pub fn new(out: &'b mut Vec<u8>) -> Self {
-        Self { out, run: None }
+        Self { out, run: None, depth: 0 }
+    }
+
+    /// The encoder for a part of a value that lies at `depth`.
+    #[inline(always)]
+    fn inside(depth: u32, out: &'b mut Vec<u8>) -> Self {
+        Self { out, run: None, depth: depth + 1 }
+    }
+
+    /// Every value comes through here, where its type can be seen.
+    #[inline(always)]
+    pub fn value<T: Serialize + ?Sized>(self, value: &T) -> Result<()> {
+        if let Some((known, value)) = value_of(value) {
+            known::encode(known, value, self.out);
+            return Ok(());
+        }
+        if self.depth > MAX_NESTING {
+            return Err(too_deep());
+        }
+        value.serialize(self)
     }
 
     #[inline(always)]
@@ -62,9 +90,9 @@ impl<'b> Encoder<'b> {
     /// Starts a variant that has a value, and returns the encoder for that value.
     #[inline]
     fn variant(self, name: &'static str) -> Result<Self> {
-        let out = self.tagged(tag::VARIANT, []);
+        let (depth, out) = (self.depth, self.tagged(tag::VARIANT, []));
         Encoder::new(out).name(name)?;
-        Ok(Encoder::new(out))
+        Ok(Encoder::inside(depth, out))
     }
 
     #[inline]
@@ -77,7 +105,7 @@ impl<'b> Encoder<'b> {
     #[inline]
     fn sequence(self, tag: u8) -> Elements<'b> {
         let header = self.out.len() + 1;
-        Elements { out: self.tagged(tag, [0; 9]), header, count: 0, run: Some(NumberRun::default()) }
+        Elements { depth: self.depth, out: self.tagged(tag, [0; 9]), header, count: 0, run: Some(NumberRun::default()) }
     }
 }
 
@@ -158,7 +186,7 @@ impl<'b> ser::Serializer for Encoder<'b> {
 
     #[inline]
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<()> {
-        value.serialize(Encoder::new(self.tagged(tag::SOME, [])))
+        Encoder::inside(self.depth, self.tagged(tag::SOME, [])).value(value)
     }
 
     #[inline]
@@ -179,7 +207,7 @@ impl<'b> ser::Serializer for Encoder<'b> {
 
     #[inline]
     fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &'static str, value: &T) -> Result<()> {
-        value.serialize(self)
+        self.value(value)
     }
 
     #[inline]
@@ -187,7 +215,7 @@ impl<'b> ser::Serializer for Encoder<'b> {
     where
         T: Serialize + ?Sized,
     {
-        value.serialize(self.variant(variant)?)
+        self.variant(variant)?.value(value)
     }
 
     #[inline]
@@ -214,7 +242,7 @@ impl<'b> ser::Serializer for Encoder<'b> {
             return Ok(self.sequence(tag::SEQ));
         }
         let header = self.out.len() + 1;
-        Ok(Elements { out: self.tagged(tag::TUPLE, [0; 2]), header, count: 0, run: None })
+        Ok(Elements { depth: self.depth, out: self.tagged(tag::TUPLE, [0; 2]), header, count: 0, run: None })
     }
 
     #[inline]
@@ -229,16 +257,16 @@ impl<'b> ser::Serializer for Encoder<'b> {
 
     #[inline]
     fn serialize_map(self, _: Option<usize>) -> Result<Entries<'b>> {
-        Ok(Entries { header: self.out.len() + 1, out: self.tagged(tag::MAP, [0]) })
+        Ok(Entries { depth: self.depth, header: self.out.len() + 1, out: self.tagged(tag::MAP, [0]) })
     }
 
     #[inline(always)]
     fn serialize_struct(self, name: &'static str, _: usize) -> Result<Fields<'b>> {
         let (root, header) = (Prefix::root(name), self.out.len() + 1);
         if root.has_too_many_schemas() {
-            return Ok(Fields { out: self.tagged(tag::MAP, [0]), header, names: None });
+            return Ok(Fields { depth: self.depth, out: self.tagged(tag::MAP, [0]), header, names: None });
         }
-        Ok(Fields { out: self.tagged(tag::STRUCT, [0; 5]), header, names: Some(root) })
+        Ok(Fields { depth: self.depth, out: self.tagged(tag::STRUCT, [0; 5]), header, names: Some(root) })
     }
 
     #[inline]
@@ -250,6 +278,7 @@ impl<'b> ser::Serializer for Encoder<'b> {
 /// A sequence or tuple. Its header is filled in at the end, so no declared length is trusted.
 pub(super) struct Elements<'b> {
     out: &'b mut Vec<u8>,
+    depth: u32,
     header: usize,
     count: usize,
     /// `None` in a short tuple.
@@ -261,7 +290,7 @@ impl Elements<'_> {
     fn push<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
         let run = self.run.as_mut().filter(|run| run.count == self.count);
         self.count += 1;
-        value.serialize(Encoder { out: self.out, run })
+        Encoder { run, ..Encoder::inside(self.depth, self.out) }.value(value)
     }
 
     #[inline(always)]
@@ -291,13 +320,14 @@ fn set_size(value: &mut [u8]) {
 /// A map.
 pub(super) struct Entries<'b> {
     out: &'b mut Vec<u8>,
+    depth: u32,
     header: usize,
 }
 
 impl Entries<'_> {
     #[inline(always)]
     fn push<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
-        value.serialize(Encoder::new(self.out))
+        Encoder::inside(self.depth, self.out).value(value)
     }
 
     #[inline(always)]
@@ -311,6 +341,7 @@ impl Entries<'_> {
 /// A struct. Its schema's id is filled in at the end, when all its names are known.
 pub(super) struct Fields<'b> {
     out: &'b mut Vec<u8>,
+    depth: u32,
     header: usize,
     /// `None` if it is written as a map.
     names: Option<&'static Prefix>,
@@ -323,22 +354,23 @@ impl Fields<'_> {
             Some(names) => self.names = Some(names.then(name)),
             None => spell_out(name, self.out)?,
         }
-        value.serialize(Encoder::new(self.out))
+        Encoder::inside(self.depth, self.out).value(value)
     }
 
     #[inline]
-    fn absent(&mut self, name: &'static str) {
+    fn absent(&mut self, name: &'static str) -> Result<()> {
         if let Some(names) = self.names {
             self.names = Some(names.then(name));
             self.out[self.header - 1] = tag::SPARSE_STRUCT;
             self.out.push(tag::ABSENT);
         }
+        Ok(())
     }
 
     #[inline(always)]
     fn close(self) -> Result<()> {
-        let Self { out, header, names } = self;
-        let Some(names) = names else { return Entries { out, header }.close() };
+        let Self { out, depth, header, names } = self;
+        let Some(names) = names else { return Entries { out, depth, header }.close() };
         let header = &mut out[header..];
         header[1..5].copy_from_slice(&names.schema_id()?.to_le_bytes());
         set_size(header);
@@ -376,8 +408,7 @@ macro_rules! compounds {
 
             $(#[inline(always)]
             fn skip_field(&mut self, name: &'static str) -> Result<()> {
-                self.$skip(name);
-                Ok(())
+                self.$skip(name)
             })?
 
             #[inline(always)]

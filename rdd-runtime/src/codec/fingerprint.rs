@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, Hash};
 
 use super::decode::{Decoder, Elements, damaged};
 use super::schema::Schema;
-use super::{Result, tag};
+use super::{Result, known, tag};
 
 /// Continues the hash `earlier` with the values in `encoded`.
 pub(crate) fn fingerprint(earlier: u64, encoded: &[u8]) -> crate::base::Result<u64> {
@@ -58,6 +58,11 @@ impl Walk {
             tag::SMALL_U64 => hash((tag::U64, &u64::from(u32::from_le_bytes(input.array()?)).to_le_bytes()[..])),
             tag::SMALL_I64 => hash((tag::I64, &i64::from(i32::from_le_bytes(input.array()?)).to_le_bytes()[..])),
             tag::SHORT_STR | tag::STR | tag::BYTES => hash((tag, input.text(tag)?)),
+            // Behind a `Box` or the like, a known type is written as its text.
+            _ if known::type_of(tag).is_some() => match known::as_serde_writes(tag, input)? {
+                serde_json::Value::String(text) => hash((tag::SHORT_STR, text.as_bytes())),
+                number => hash((tag::F64, &number.as_f64().unwrap_or_default().to_le_bytes()[..])),
+            },
             tag::SOME => hash((tag, self.next(input)?)),
             tag::VARIANT => hash((tag, self.next(input)?, self.next(input)?)),
             tag::SEQ | tag::BAG | tag::TUPLE => self.elements(tag, input)?,

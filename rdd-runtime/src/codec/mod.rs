@@ -11,6 +11,7 @@ mod binding;
 mod decode;
 mod encode;
 mod fingerprint;
+mod known;
 mod novelty;
 mod round_trip;
 mod rows_hash;
@@ -21,10 +22,9 @@ mod weigh;
 
 use std::fmt;
 
-#[cfg(feature = "parquet")]
 pub(crate) use binding::is_derived_visitor;
 pub(crate) use decode::Decoder;
-pub(crate) use encode::{compounds, encode, ignore_values};
+pub(crate) use encode::{compounds, encode, ignore_values, too_deep};
 pub(crate) use fingerprint::{fingerprint, hash};
 pub(crate) use round_trip::{SpotCheck, check_value};
 pub(crate) use rows_hash::RowsHash;

@@ -148,7 +148,7 @@ fn read_back<T: Data>(encoded: &[u8]) -> Result<T> {
 #[inline(never)]
 pub(super) fn decode_and_encode<'b, T: Serialize + Deserialize<'b>>(encoded: &'b [u8]) -> Result<(T, Vec<u8>)> {
     let (value, mut again) = (Decoder::new(encoded).read_as_bound::<T>()?, Vec::new());
-    value.serialize(super::encode::Encoder::new(&mut again))?;
+    super::encode::Encoder::new(&mut again).value(&value)?;
     Ok((value, again))
 }
 

@@ -8,6 +8,8 @@ use serde::ser::{self, Serialize};
 use super::encode::compounds;
 use super::ignore_values;
 use super::{Error, Result};
+use crate::base::MAX_NESTING;
+use crate::base::known::value_of;
 
 /// What an allocator adds to a small allocation, at worst.
 const ALLOCATION: usize = 32;
@@ -15,26 +17,36 @@ const ALLOCATION: usize = 32;
 /// The heap bytes that `value` owns, as far as its `Serialize` shows them.
 #[inline(always)]
 pub(crate) fn heap_bytes<T: Serialize>(value: &T) -> usize {
-    let mut scales = Scales(0);
+    let mut scales = Scales { bytes: 0, depth: 0 };
     if std::mem::needs_drop::<T>() {
         // A value that cannot be serialized fails when it is written, with a better message.
         _ = value.serialize(&mut scales);
     }
-    scales.0
+    scales.bytes
 }
 
-struct Scales(usize);
+struct Scales {
+    bytes: usize,
+    depth: u32,
+}
 
 impl Scales {
     #[inline]
     fn add(&mut self, bytes: usize) -> &mut Self {
-        self.0 += bytes;
+        self.bytes += bytes;
         self
     }
 
     #[inline]
     fn part<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
-        value.serialize(self.add(size_of_val(value)))
+        self.add(size_of_val(value));
+        if value_of(value).is_some() || self.depth > MAX_NESTING {
+            return Ok(());
+        }
+        self.depth += 1;
+        value.serialize(&mut *self)?;
+        self.depth -= 1;
+        Ok(())
     }
 
     #[inline]

@@ -56,6 +56,24 @@ impl<'t, T, S: Sink> Out<'t, T, S> {
     where
         S: Push<Sh, R>,
     {
+        self.give(row)
+    }
+
+    /// [`push`](Self::push) for a sink that only looks at its rows, which may so borrow in any way. `shorten` must be
+    /// `|row| row`. It is never called, but makes `T` the type that the row stands for with `'static` lifetimes.
+    #[inline(always)]
+    pub fn show<Sh: Shape<R>, R>(&mut self, _shape: Sh, row: R, _shorten: impl FnOnce(T) -> Sh::Owned) -> Result<()>
+    where
+        S: Push<Sh, R>,
+    {
+        self.give(row)
+    }
+
+    #[inline(always)]
+    fn give<Sh, R>(&mut self, row: R) -> Result<()>
+    where
+        S: Push<Sh, R>,
+    {
         let guard = if S::BUFFERS { self.task.sink_guard(self.site) } else { self.task.guard(self.site) };
         self.sink.push(row)?;
         guard.done();

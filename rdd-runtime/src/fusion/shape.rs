@@ -127,7 +127,8 @@ impl<Sh, R: Hash> Hash for Shaped<Sh, R> {
 impl<Sh, R: Serialize> Serialize for Shaped<Sh, R> {
     #[inline(always)]
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.0.serialize(serializer)
+        // This way the codec sees the key's type, which may be a known one.
+        serializer.serialize_newtype_struct("Shaped", &self.0)
     }
 }
 

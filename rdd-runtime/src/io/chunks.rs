@@ -7,6 +7,7 @@ use wide::u8x16;
 
 use bytesize::ByteSize;
 
+use super::input::InputFile;
 use crate::base::Result;
 
 const READ_BYTES: usize = 128 << 10;
@@ -85,24 +86,49 @@ pub(super) fn too_long(limit: usize) -> String {
     format!("a record is longer than the record limit of {}; `.record_limit(..)` raises it", ByteSize(limit as u64))
 }
 
+/// The start of the first line of `file` that starts at one of `offsets`, none of which is zero.
+pub(super) fn line_start(file: &InputFile, offsets: Range<u64>, longest_line: usize) -> io::Result<Option<u64>> {
+    // One byte past the range tells a CR from a CRLF.
+    let bytes = file.open(offsets.start - 1)?.take((offsets.end - offsets.start).saturating_add(1));
+    let mut chunks = Chunks::new(Box::new(bytes), offsets.start - 1, longest_line);
+    let start = chunks.next(0)?.map(|chunk| chunk.offset + first_line_len(chunk.bytes) as u64);
+    Ok(start.filter(|start| offsets.contains(start)))
+}
+
+/// Text as blocks of 64 bytes. The last is filled up with zeros, after a line end if the text has none there.
+pub(super) struct Blocks<'t> {
+    whole: &'t [[u8; 64]],
+    last: [u8; 64],
+}
+
+impl<'t> Blocks<'t> {
+    #[inline(always)]
+    pub fn of(text: &'t [u8]) -> Self {
+        let ((whole, rest), mut last) = (text.as_chunks(), [0; 64]);
+        last[..rest.len()].copy_from_slice(rest);
+        last[rest.len()] = if matches!(text.last(), None | Some(b'\n' | b'\r')) { 0 } else { b'\n' };
+        Self { whole, last }
+    }
+
+    /// Each block, after its offset.
+    #[inline(always)]
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &[u8; 64])> {
+        (0..self.whole.len() + 1).map(|index| (64 * index, self.whole.get(index).unwrap_or(&self.last)))
+    }
+}
+
 /// Calls `visit` with the range of each line in `bytes`, without its end.
 ///
 /// Line ends come from a mask of 64 bytes at a time, since a search per short line costs more.
 #[inline(always)]
 pub(crate) fn each_line(bytes: &[u8], mut visit: impl FnMut(Range<usize>) -> Result<()>) -> Result<()> {
-    let (blocks, rest) = bytes.as_chunks::<64>();
-    // The end of the text is given a line end of its own, which counts if a line is open.
-    let mut last = [0; 64];
-    last[..rest.len()].copy_from_slice(rest);
-    last[rest.len()] = if matches!(bytes.last(), None | Some(b'\n' | b'\r')) { 0 } else { b'\n' };
-
     let (mut start, mut after_cr) = (0, 0);
-    for (index, block) in blocks.iter().chain([&last]).enumerate() {
+    for (offset, block) in Blocks::of(bytes).iter() {
         let (lf, cr) = (mask(block, b'\n'), mask(block, b'\r'));
         let mut ends = cr | lf & !(cr << 1 | after_cr);
         after_cr = cr >> 63;
         while ends != 0 {
-            let end = index * 64 + ends.trailing_zeros() as usize;
+            let end = offset + ends.trailing_zeros() as usize;
             ends &= ends - 1;
             visit(start..end)?;
             start = end + 1 + usize::from(cr != 0 && bytes[end.min(bytes.len() - 1)..].starts_with(b"\r\n"));

@@ -1,7 +1,9 @@
 //! What a row type's `Deserialize` asks for, found without any data.
 
 use serde::de::value::Error;
-use serde::de::{DeserializeOwned, Deserializer, Error as _, Visitor};
+use serde::de::{Deserialize, Deserializer, Error as _, Visitor};
+
+use super::RowType;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Fields {
@@ -14,9 +16,9 @@ pub(super) enum Fields {
 }
 
 impl Fields {
-    pub fn of<T: DeserializeOwned>() -> Self {
+    pub fn of<R: RowType>() -> Self {
         let mut fields = Self::Positions(Some(1));
-        _ = T::deserialize(&mut fields);
+        _ = R::Row::deserialize(&mut fields);
         fields
     }
 

@@ -5,14 +5,14 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::marker::PhantomData;
 use std::path::Path;
 
 use percent_encoding::percent_decode_str;
-use serde::de::value::{CowStrDeserializer, StrDeserializer};
-use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::value::{BorrowedStrDeserializer, CowStrDeserializer};
+use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
 
 use super::fields::{Fields, is_heading_of};
+use super::values::{DateFormats, Fault, visit_text, wants_decimal};
 
 const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
@@ -46,13 +46,13 @@ impl FolderFields {
     }
 
     #[inline(always)]
-    pub fn deserialize<'de, T: Deserialize<'de>, D: Deserializer<'de>>(&self, record: D) -> Result<T, D::Error> {
+    pub fn deserialize<'de, T: Deserialize<'de>, D: Deserializer<'de>>(&'de self, record: D) -> Result<T, D::Error> {
         if self.is_empty() { T::deserialize(record) } else { self.deserialize_with_folders(record) }
     }
 
     #[inline(never)]
     fn deserialize_with_folders<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
-        &self,
+        &'de self,
         record: D,
     ) -> Result<T, D::Error> {
         T::deserialize(WithFolders { inner: record, folders: self })
@@ -65,7 +65,7 @@ struct WithFolders<'f, T> {
     folders: &'f FolderFields,
 }
 
-impl<'de, D: Deserializer<'de>> Deserializer<'de> for WithFolders<'_, D> {
+impl<'de, D: Deserializer<'de>> Deserializer<'de> for WithFolders<'de, D> {
     type Error = D::Error;
 
     /// Such a row need not be a map, so it gets only what the record has.
@@ -96,7 +96,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for WithFolders<'_, D> {
     }
 }
 
-impl<'de, V: Visitor<'de>> Visitor<'de> for WithFolders<'_, V> {
+impl<'de, V: Visitor<'de>> Visitor<'de> for WithFolders<'de, V> {
     type Value = V::Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -124,7 +124,7 @@ struct Entries<'f, A> {
 #[serde(transparent)]
 struct Name<'r>(#[serde(borrow)] Cow<'r, str>);
 
-impl<'de, A: MapAccess<'de>> MapAccess<'de> for Entries<'_, A> {
+impl<'de, A: MapAccess<'de>> MapAccess<'de> for Entries<'de, A> {
     type Error = A::Error;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, A::Error> {
@@ -132,10 +132,13 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Entries<'_, A> {
             && let Some(Name(name)) = self.record.next_key()?
         {
             self.unseen.retain(|(folder, _)| *folder != name);
-            return seed.deserialize(CowStrDeserializer::new(name)).map(Some);
+            return match name {
+                Cow::Borrowed(name) => seed.deserialize(BorrowedStrDeserializer::new(name)).map(Some),
+                owned => seed.deserialize(CowStrDeserializer::new(owned)).map(Some),
+            };
         }
         self.is_past_record = true;
-        self.unseen.last().map(|(name, _)| seed.deserialize(StrDeserializer::new(name))).transpose()
+        self.unseen.last().map(|(name, _)| seed.deserialize(BorrowedStrDeserializer::new(name))).transpose()
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, A::Error> {
@@ -143,42 +146,43 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Entries<'_, A> {
             return self.record.next_value_seed(seed);
         }
         let (name, text) = self.unseen.pop().ok_or_else(|| de::Error::custom("a value was asked for without a key"))?;
-        let value = seed.deserialize(FolderValue::<A::Error>(text.as_deref(), PhantomData));
+        let value = seed.deserialize(FolderValue(text.as_deref()));
         value.map_err(|error| de::Error::custom(format_args!("in the folder for `{name}`: {error}")))
     }
 }
 
 /// The text after a folder's `=`, or `None` for null.
-struct FolderValue<'f, E>(Option<&'f str>, PhantomData<E>);
+struct FolderValue<'f>(Option<&'f str>);
 
-impl<'f, E: de::Error> FolderValue<'f, E> {
-    fn text(&self) -> Result<&'f str, E> {
-        self.0.ok_or_else(|| E::custom("it is null; make the field an `Option`"))
+impl<'f> FolderValue<'f> {
+    fn text(&self) -> Result<&'f str, Fault> {
+        self.0.ok_or_else(|| Fault::custom("it is null; make the field an `Option`"))
     }
 
-    fn parse<T: std::str::FromStr>(&self) -> Result<T, E> {
+    fn parse<T: std::str::FromStr>(&self) -> Result<T, Fault> {
         let text = self.text()?;
-        text.parse().map_err(|_| E::custom(format_args!("{text:?} is not a `{}`", std::any::type_name::<T>())))
+        text.parse().map_err(|_| Fault::custom(format_args!("{text:?} is not a `{}`", std::any::type_name::<T>())))
     }
 }
 
 macro_rules! values {
     ($($method:ident => $visit:ident($read:ident),)*) => {$(
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, E> {
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
             visitor.$visit(self.$read()?)
         }
     )*};
 }
 
-impl<'de, E: de::Error> Deserializer<'de> for FolderValue<'_, E> {
-    type Error = E;
+impl<'de> Deserializer<'de> for FolderValue<'de> {
+    type Error = Fault;
 
     /// Only text that an integer would be written as is taken for one, so `007` stays text.
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, E> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
         let Some(text) = self.0 else { return visitor.visit_none() };
         match text.parse::<i64>() {
+            _ if wants_decimal::<V>() => self.deserialize_str(visitor),
             Ok(number) if number.to_string() == text => visitor.visit_i64(number),
-            _ => visitor.visit_str(text),
+            _ => visitor.visit_borrowed_str(text),
         }
     }
 
@@ -187,20 +191,24 @@ impl<'de, E: de::Error> Deserializer<'de> for FolderValue<'_, E> {
         deserialize_i8 => visit_i8(parse), deserialize_i16 => visit_i16(parse), deserialize_i32 => visit_i32(parse),
         deserialize_u64 => visit_u64(parse), deserialize_u128 => visit_u128(parse), deserialize_f32 => visit_f32(parse),
         deserialize_i64 => visit_i64(parse), deserialize_i128 => visit_i128(parse), deserialize_f64 => visit_f64(parse),
-        deserialize_bool => visit_bool(parse), deserialize_char => visit_str(text),
-        deserialize_str => visit_str(text), deserialize_string => visit_str(text),
+        deserialize_bool => visit_bool(parse), deserialize_char => visit_borrowed_str(text),
+        deserialize_string => visit_borrowed_str(text),
     }
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, E> {
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        visit_text(self.text()?, &DateFormats::default(), visitor)
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
         if self.0.is_none() { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, E> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Fault> {
         visitor.visit_newtype_struct(self)
     }
 
-    fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, E> {
-        visitor.visit_enum(StrDeserializer::new(self.text()?))
+    fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Fault> {
+        visitor.visit_enum(BorrowedStrDeserializer::new(self.text()?))
     }
 
     serde::forward_to_deserialize_any! {

@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
+use super::text::SharedText;
 use crate::base::{BoxError, Error, ErrorKind, lock};
 use crate::codec::hash;
 
@@ -43,6 +44,7 @@ pub struct Piece<'l> {
     /// The first of all the source's files, which others can be compared with.
     #[cfg(feature = "parquet")]
     pub(super) first_file: &'l InputFile,
+    pub(super) shared: &'l SharedText,
     /// The last piece of a file has no end, since those under `/proc` claim to be empty.
     pub(super) range: Range<u64>,
 }

@@ -92,7 +92,7 @@ fn each_stretch(
 ) -> Result<()> {
     let Some(mut text) = TextInput::open(piece, options)? else { return Ok(()) };
     if text.owned.start > 0 {
-        let Some(start) = text.line_start(text.owned.clone())? else { return Ok(()) };
+        let Some(start) = text.first_owned_line()? else { return Ok(()) };
         text.seek(start)?;
     }
     let TextInput { mut chunks, place, owned } = text;
@@ -102,9 +102,10 @@ fn each_stretch(
         {
             let last_owned = (owned.end - 1 - chunk.offset).min(chunk.bytes.len() as u64) as usize;
             let mut bytes = &chunk.bytes[..last_owned + first_line_len(&chunk.bytes[last_owned..])];
+            let end = chunk.offset + bytes.len() as u64;
             if let Some(text) = place.text(bytes).filter(|_| bytes.len() <= options.record_limit) {
                 visit(Ok(&text), &place)?;
-                continue;
+                bytes = &[];
             }
             while let Some(line) = bytes.split_off(..first_line_len(bytes)).filter(|line| !line.is_empty()) {
                 if line.iter().filter(|byte| !b"\r\n".contains(byte)).count() > options.record_limit {
@@ -112,6 +113,7 @@ fn each_stretch(
                 }
                 visit(place.text(line).as_deref().ok_or(line), &place)?;
             }
+            place.note_lines(end);
         }
         Ok(())
     })

@@ -2,14 +2,16 @@
 //!
 //! There may be millions of files, so a listing is sorted and kept in the store, as rows are.
 
+use std::collections::HashMap;
 use std::ops::{ControlFlow, Range};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::glob::{Glob, expand_braces};
 use super::input::{FileVersion, InputFile, Listed, OpenedStreams, Piece, unreadable};
+use super::text::SharedText;
 use super::walk::{Visit, each_file};
-use crate::base::{Result, Site, slice};
+use crate::base::{Result, Site, lock, slice};
 use crate::codec::{Decoder, encode, hash};
 use crate::plan::FilesVersion;
 use crate::schedule::{Job, PerAction, Task};
@@ -70,6 +72,8 @@ struct Listing {
     first: Option<Listed>,
     len: u64,
     version: FilesVersion,
+    /// For each file that is in several partitions, by its place.
+    shared: Mutex<HashMap<u64, Arc<SharedText>>>,
 }
 
 impl Inputs {
@@ -115,8 +119,11 @@ impl Inputs {
                 if file_end > start {
                     let range = start.saturating_sub(place)..if end < file_end { end - place } else { u64::MAX };
                     let file = &InputFile::new(listed, &self.opened_streams);
+                    let is_whole = range == (0..u64::MAX);
+                    let shared = if is_whole { Arc::default() } else { lock(&listing.shared).entry(place).or_default().clone() };
                     read(&Piece {
                         file,
+                        shared: &shared,
                         #[cfg(feature = "parquet")]
                         first_file: &InputFile::new(listing.first.clone().unwrap_or_default(), &self.opened_streams),
                         range,

@@ -4,11 +4,10 @@
 //! files. A [`Format`] reads the records that start in a piece, wherever they end. Saves write a
 //! [`Part`] per partition into a [`Staging`] folder, which is renamed into place.
 
+mod bad_record;
 mod chunks;
 mod csv;
-mod fault;
 mod fields;
-mod finite;
 mod folders;
 mod format;
 mod glob;
@@ -20,29 +19,35 @@ mod output;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod part;
+mod records;
 mod staging;
+mod survey;
 mod text;
+mod values;
 mod walk;
 mod whole;
 
+pub use bad_record::BadRecord;
 pub(crate) use chunks::{Chunks, each_line};
-pub use csv::{Csv, CsvRows, For};
+pub use csv::{CsvReader, CsvRows, For};
 pub(crate) use format::DEFAULT_RECORD_LIMIT;
-pub use format::{BadRecord, Format, Options, Records, Strict, Tabular, Textual, WithOrigin};
+pub use format::{Dated, Format, Options, Tabular, Textual, WithOrigin};
 pub use input::Piece;
-pub use json::{JsonLines, JsonRows};
+pub use json::{JsonFileReader, JsonLinesReader, JsonRows};
 pub(crate) use lines::write_line;
 pub use lines::{Lines, TextRows};
 pub(crate) use listing::Inputs;
 pub use listing::Paths;
 pub use output::Output;
 pub use part::{Encodes, Encoding, Part};
+pub use records::{Lend, LentRow, OwnedRow, RecordReader, Records, RowThatBorrows, RowType, Strict};
 pub(crate) use staging::Staging;
+pub(crate) use values::DecimalMark;
 pub use whole::{WholeBinary, WholeText};
 
 #[cfg(feature = "parquet")]
-pub use self::parquet::Parquet;
+pub use self::parquet::{ParquetPart, ParquetReader};
 #[cfg(feature = "parquet")]
-pub(crate) use self::parquet::{ParquetPart, parquet_schema};
+pub(crate) use self::parquet::ParquetSave;
 
 const BOM: &str = "\u{feff}";

@@ -55,6 +55,8 @@ pub struct Output {
     kind: Option<Kind>,
     overwrite: bool,
     pub(super) compression: Option<Compression>,
+    #[cfg(feature = "parquet")]
+    pub(super) columns: super::parquet::ColumnOptions,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -148,6 +150,8 @@ fn is_of_a_save(name: &str) -> bool {
 
 impl<P: AsRef<Path>> From<P> for Output {
     fn from(path: P) -> Self {
-        Self { path: path.as_ref().components().collect(), kind: None, overwrite: false, compression: None }
+        Self { path: path.as_ref().components().collect(), kind: None, overwrite: false, compression: None,
+#[cfg(feature = "parquet")]
+columns: Default::default() }
     }
 }

@@ -16,8 +16,11 @@ const ZSTD_WINDOWS: std::ops::RangeInclusive<usize> = 128 << 10..=2 << 20;
 /// A text format, with whatever it remembers from row to row.
 pub trait Encoding: Clone + Sync {
     const EXTENSION: &'static str;
-    /// Whether parts that disagree on the preamble are an error.
-    const SAME_PREAMBLE: bool = false;
+
+    /// Whether parts with these preambles can be in one save.
+    fn can_join(_first: &[u8], _other: &[u8]) -> bool {
+        true
+    }
 
     /// What must come before the first row of a file, which has just been encoded.
     fn preamble(&self, _first_row: &[u8]) -> Vec<u8> {
@@ -75,7 +78,7 @@ impl<E: Encoding> Part<E> {
     pub(crate) fn commit(staging: &Staging, preambles: &[Option<Vec<u8>>], encoding: &E) -> Result<()> {
         let mut known = preambles.iter().flatten();
         let preamble = known.next().cloned().unwrap_or_else(|| encoding.preamble(&[]));
-        if E::SAME_PREAMBLE && known.any(|other| *other != preamble) {
+        if known.any(|other| !E::can_join(&preamble, other)) {
             return Err(staging.output.error("the rows do not all have the same columns"));
         }
         let is_file = staging.output.is_file();

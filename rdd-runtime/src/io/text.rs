@@ -2,16 +2,20 @@
 
 use std::borrow::Cow;
 use std::cell::{Cell, OnceCell};
+use std::collections::HashMap;
 use std::io::{self, Cursor, Read};
 use std::ops::Range;
+use std::sync::{Arc, Mutex};
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::chunks::{Chunk, count_lines, first_line_len};
+use super::chunks::{Chunk, count_lines, line_start};
+use super::csv::{Dialect, Quoting};
 use super::input::InputFile;
+use super::survey::Survey;
 use super::{BadRecord, Chunks, Options, Piece};
-use crate::base::{Error, ErrorKind, Origin, Result};
+use crate::base::{Error, ErrorKind, Origin, Result, lock};
 use crate::schedule::Task;
 
 type ByteStream = Box<dyn Read + Send>;
@@ -40,17 +44,24 @@ impl<'p> TextInput<'p> {
         Ok(())
     }
 
-    /// The start of the first line that starts at one of `offsets`, none of which is zero.
-    pub fn line_start(&self, offsets: Range<u64>) -> Result<Option<u64>> {
-        let offset = offsets.start;
-        let file = self.place.file;
-        let search = || {
-            // One byte past the range tells a CR from a CRLF.
-            let bytes = file.open(offset - 1)?.take((offsets.end - offset).saturating_add(1));
-            let mut chunks = Chunks::new(Box::new(bytes), 0, self.place.options.record_limit);
-            io::Result::Ok(chunks.next(0)?.map(|chunk| offset - 1 + first_line_len(chunk.bytes) as u64))
-        };
-        Ok(search().map_err(|error| file.error(error))?.filter(|start| offsets.contains(start)))
+    /// The start of the first line that starts in the piece, which is not the file's first.
+    pub fn first_owned_line(&self) -> Result<Option<u64>> {
+        let Position { file, options, .. } = self.place;
+        line_start(file, self.owned.clone(), options.record_limit).map_err(|error| file.error(error))
+    }
+}
+
+/// What the pieces of one file tell each other.
+#[derive(Default)]
+pub(super) struct SharedText {
+    pub lines: Survey<u64>,
+    /// Sources with other options may share a listing.
+    quoting: Mutex<HashMap<Dialect, Arc<Survey<Quoting>>>>,
+}
+
+impl SharedText {
+    pub fn quoting(&self, dialect: Dialect) -> Arc<Survey<Quoting>> {
+        lock(&self.quoting).entry(dialect).or_default().clone()
     }
 }
 
@@ -84,12 +95,14 @@ fn open<'p>(
         let place = Position {
             file,
             options,
+            shared: piece.shared,
+            is_split: compression.is_none() && encoding == UTF_8 && !file.is_stream(),
             encoding,
             start: bom as u64,
             line: Cell::new(0),
             lines_before: OnceCell::from(0),
         };
-        if compression.is_some() || encoding != UTF_8 || file.is_stream() {
+        if !place.is_split {
             return Ok(reads_all(piece).then_some((bytes, place, 0..u64::MAX)));
         }
         // The first line counts as starting before the mark.
@@ -151,12 +164,15 @@ impl Compression {
 pub(super) struct Position<'p> {
     pub file: &'p InputFile,
     pub options: &'p Options,
+    pub shared: &'p SharedText,
+    /// Offsets in the text are those in the file, which other pieces may read too.
+    is_split: bool,
     encoding: &'static Encoding,
     /// The offset that `line` counts from.
     start: u64,
     /// How many lines have been read to their end.
     pub line: Cell<u64>,
-    /// Counted only when something is wrong, since it means reading the file again.
+    /// Counted only when something is wrong, since it may mean reading the file again.
     lines_before: OnceCell<u64>,
 }
 
@@ -177,6 +193,13 @@ impl Position<'_> {
         }
     }
 
+    /// Tells other pieces how many lines have been read, up to `offset`.
+    pub fn note_lines(&self, offset: u64) {
+        if self.is_split {
+            self.shared.lines.note(self.start..offset, self.line.get());
+        }
+    }
+
     pub fn not_text(&self) -> String {
         let encoding = self.encoding.name();
         format!(
@@ -190,10 +213,11 @@ impl Position<'_> {
     }
 
     #[cold]
-    pub fn bad_record(&self, value: &[u8], problem: impl ToString) -> BadRecord {
+    pub fn bad_record(&self, value: &[u8], problem: impl ToString) -> Box<BadRecord> {
         let (file, value) =
             (self.file.name.clone(), String::from_utf8_lossy(value).trim_end_matches(['\n', '\r']).to_owned());
-        BadRecord { file, line: self.origin().line, column: None, heading: None, value, problem: problem.to_string() }
+        let (line, problem) = (self.origin().line, problem.to_string());
+        Box::new(BadRecord { file, line, column: None, heading: None, value, problem })
     }
 
     /// Runs `read`. If an operator fails on a row meanwhile, the error will name that row's line.
@@ -215,14 +239,9 @@ impl Position<'_> {
 
     fn origin(&self) -> Origin {
         let before = self.lines_before.get_or_init(|| {
-            let mut lines = 0;
-            if let Ok(bytes) = self.file.open(0) {
-                let mut chunks = Chunks::new(Box::new(bytes.take(self.start)), 0, self.options.record_limit);
-                while let Ok(Some(chunk)) = chunks.next(0) {
-                    lines += count_lines(chunk.bytes);
-                }
-            }
-            lines
+            let (text, count) = ((self.file, self.options.record_limit), |lines: &[u8], _| count_lines(lines));
+            // If the text before cannot be read, then the task that has it fails.
+            self.shared.lines.look_back(text, 0..self.start, |_, _| false, count).unwrap_or(0)
         });
         Origin { path: self.file.path.clone().into(), line: before + self.line.get() + 1 }
     }

@@ -1,7 +1,7 @@
 //! The options of a source that reads CSV.
 
 use super::FileSource;
-use crate::io::{Format, Tabular};
+use crate::io::{DecimalMark, Format, Tabular};
 
 impl<F: Format + Tabular> FileSource<F> {
     /// Reads `text` as `None`, as an empty field is. Call it again to add another.
@@ -68,7 +68,7 @@ impl<F: Format + Tabular> FileSource<F> {
         self.with_options(|options| options.csv.header = Some(true))
     }
 
-    /// Says that a comma in a number is its decimal mark. Without this, `1,5` is read so, but
+    /// Says that a comma in a number is its decimal mark, and a point marks thousands. Without this, `1,5` is read so, but
     /// `1,500` is an error, since it could also be fifteen hundred.
     ///
     /// # Examples
@@ -83,7 +83,25 @@ impl<F: Format + Tabular> FileSource<F> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn decimal_comma(self) -> Self {
-        self.with_options(|options| options.csv.decimal_comma = true)
+        self.with_options(|options| options.csv.decimal_mark = DecimalMark::Comma)
+    }
+
+    /// Says that a point in a number is its decimal mark, and a comma marks thousands. Without this, `1,234.50`
+    /// is read so, but `1,500` is an error, and so is `3.000` for an integer.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let dir = temporary.path();
+    /// std::fs::write(dir.join("a.csv"), "1,500;3.000")?;
+    /// let rows = cx.csv_file::<(f64, u8)>(dir).no_header().delimiter(b';').decimal_point();
+    /// assert_eq!(rows.first()?, (1500.0, 3));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn decimal_point(self) -> Self {
+        self.with_options(|options| options.csv.decimal_mark = DecimalMark::Point)
     }
 
     /// Says that `"` is only text, as in many files with tabs. Every line is then a record.
@@ -138,7 +156,7 @@ impl<F: Format + Tabular> FileSource<F> {
         self.with_options(|options| options.csv.escape = Some(escape))
     }
 
-    /// Passes over each line that starts with `mark`, outside quotes. One task then reads each file.
+    /// Passes over each line that starts with `mark`, outside quotes.
     ///
     /// # Examples
     /// ```

@@ -11,12 +11,26 @@ use crate::context::RddContext;
 use crate::fusion::shape::Own;
 use crate::fusion::{Feed, Out, Sink, Source, Steps};
 use crate::io::{
-    Csv, Format, Inputs, JsonLines, Lines, Options, Paths, Records, Strict, Textual, WholeBinary, WholeText, WithOrigin,
+    CsvReader, Format, Inputs, JsonFileReader, JsonLinesReader, Lend, LentRow, Lines, Options, OwnedRow, Paths,
+    RecordReader, Records, RowType, Strict, Textual, WholeBinary, WholeText, WithOrigin,
 };
 use crate::plan::{Layout, Partitioning, Pin, Plan};
 
 /// The lines of text files. See [`RddContext::text_file`].
 pub type TextFile = FileSource<Lines>;
+
+/// The format of CSV whose rows are `T`s.
+pub type Csv<T> = Records<CsvReader, OwnedRow<T>>;
+
+/// The format of JSON Lines whose rows are `T`s.
+pub type JsonLines<T> = Records<JsonLinesReader, OwnedRow<T>>;
+
+/// The format of JSON in any layout whose rows are `T`s.
+pub type Json<T> = Records<JsonFileReader, OwnedRow<T>>;
+
+/// The format of Parquet whose rows are `T`s.
+#[cfg(feature = "parquet")]
+pub type Parquet<T> = Records<crate::io::ParquetReader, OwnedRow<T>>;
 
 /// What [`RddContext::csv_file`] returns.
 pub type CsvFile<T> = FileSource<Strict<Csv<T>>>;
@@ -24,9 +38,12 @@ pub type CsvFile<T> = FileSource<Strict<Csv<T>>>;
 /// What [`RddContext::json_lines`] returns.
 pub type JsonLinesFile<T> = FileSource<Strict<JsonLines<T>>>;
 
+/// What [`RddContext::json_file`] returns.
+pub type JsonFile<T> = FileSource<Strict<Json<T>>>;
+
 /// What [`RddContext::parquet_file`] returns.
 #[cfg(feature = "parquet")]
-pub type ParquetFile<T> = FileSource<Strict<crate::io::Parquet<T>>>;
+pub type ParquetFile<T> = FileSource<Strict<Parquet<T>>>;
 
 impl RddContext {
     /// The lines of files, in order, without their ends: LF, CRLF or CR.
@@ -72,7 +89,7 @@ impl RddContext {
     /// ```
     #[track_caller]
     pub fn csv_file<T: DeserializeOwned + 'static>(&self, paths: impl Into<Paths>) -> CsvFile<T> {
-        self.files("csv_file", paths.into(), Strict(Csv::default()))
+        self.files(CsvReader::OPERATOR, paths.into(), Strict::default())
     }
 
     /// The JSON value on each line of files, as a `T`. Blank lines are passed over.
@@ -89,7 +106,28 @@ impl RddContext {
     /// ```
     #[track_caller]
     pub fn json_lines<T: DeserializeOwned + 'static>(&self, paths: impl Into<Paths>) -> JsonLinesFile<T> {
-        self.files("json_lines", paths.into(), Strict(JsonLines::default()))
+        self.files(JsonLinesReader::OPERATOR, paths.into(), Strict::default())
+    }
+
+    /// The items of files that are JSON arrays, as `T`s, or the values of files that have several in any layout.
+    ///
+    /// One task reads each file, and holds one row at a time. [`json_lines`](Self::json_lines) can split its files.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let dir = temporary.path();
+    /// #[derive(serde::Deserialize)]
+    /// struct Sale { price: u32 }
+    /// std::fs::write(dir.join("sales.json"), "[\n  {\"price\": 2},\n  {\"price\": 3}\n]")?;
+    /// assert_eq!(cx.json_file::<Sale>(dir).map(|sale| sale.price).sum()?, 5);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[track_caller]
+    pub fn json_file<T: DeserializeOwned + 'static>(&self, paths: impl Into<Paths>) -> JsonFile<T> {
+        self.files(JsonFileReader::OPERATOR, paths.into(), Strict::default())
     }
 
     /// The rows of Parquet files, as `T`s. Needs the feature `parquet`.
@@ -113,7 +151,7 @@ impl RddContext {
     #[cfg(feature = "parquet")]
     #[track_caller]
     pub fn parquet_file<T: DeserializeOwned + 'static>(&self, paths: impl Into<Paths>) -> ParquetFile<T> {
-        self.files("parquet_file", paths.into(), Strict(Default::default()))
+        self.files(crate::io::ParquetReader::OPERATOR, paths.into(), Strict::default())
     }
 
     /// The path and the text of each file, decoded as by [`text_file`](Self::text_file).
@@ -150,6 +188,16 @@ impl RddContext {
     #[doc(alias = "binaryFiles")]
     pub fn binary_files(&self, paths: impl Into<Paths>) -> FileSource<WithOrigin<WholeBinary>> {
         self.files("binary_files", paths.into(), WithOrigin(WholeBinary))
+    }
+
+    /// What `pipeline!` calls for a source whose rows borrow.
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn lent_records<Reader: RecordReader, F: for<'r> Lend<'r> + ?Sized + 'static>(
+        &self,
+        paths: impl Into<Paths>,
+    ) -> FileSource<Strict<Records<Reader, LentRow<F>>>> {
+        self.files(Reader::OPERATOR, paths.into(), Strict::default())
     }
 
     #[track_caller]
@@ -287,7 +335,29 @@ impl<F: Format + Textual> FileSource<F> {
     }
 }
 
-impl<F: Records> FileSource<Strict<F>> {
+#[cfg(any(feature = "chrono", feature = "jiff"))]
+impl<F: Format + crate::io::Dated> FileSource<F> {
+    /// Names a form of dates or times, in the `strftime` syntax of [`chrono::format::strftime`]. Call it again to add
+    /// another. A timestamp may have its time after a date of this form. Needs the feature `chrono` or `jiff`.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let dir = temporary.path();
+    /// std::fs::write(dir.join("a.csv"), "day\n05/03/2024")?;
+    /// let days = cx.csv_file::<chrono::NaiveDate>(dir).date_format("%d/%m/%Y");
+    /// # #[cfg(feature = "chrono")]
+    /// assert_eq!(days.first()?.to_string(), "2024-03-05");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn date_format(self, format: &str) -> Self {
+        self.with_options(|options| options.date_formats.0.push(format.to_owned()))
+    }
+}
+
+impl<Reader: RecordReader, R: RowType> FileSource<Strict<Records<Reader, R>>> {
     /// Makes each row a `Result`, with a [`BadRecord`](crate::BadRecord) for a record that cannot be
     /// read as a `T`. A file that cannot be read or cut into records still fails the job.
     ///
@@ -303,14 +373,14 @@ impl<F: Records> FileSource<Strict<F>> {
     /// assert_eq!(rows.filter_map(Result::err).first()?.line, 2);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    pub fn results(self) -> FileSource<F> {
+    pub fn results(self) -> FileSource<Records<Reader, R>> {
         self.with_format(|strict| strict.0)
     }
 }
 
-impl<F: Records> FileSource<WithOrigin<Strict<F>>> {
+impl<Reader: RecordReader, R: RowType> FileSource<WithOrigin<Strict<Records<Reader, R>>>> {
     /// Makes the second part of each row a `Result`, as `results` does for a source without origins.
-    pub fn results(self) -> FileSource<WithOrigin<F>> {
+    pub fn results(self) -> FileSource<WithOrigin<Records<Reader, R>>> {
         self.with_format(|WithOrigin(strict)| WithOrigin(strict.0))
     }
 }

@@ -33,8 +33,8 @@ use std::sync::Arc;
 
 pub use actions::{Number, Stats};
 #[cfg(feature = "parquet")]
-pub use files::ParquetFile;
-pub use files::{CsvFile, FileSource, JsonLinesFile, TextFile};
+pub use files::{Parquet, ParquetFile};
+pub use files::{Csv, CsvFile, FileSource, Json, JsonFile, JsonLines, JsonLinesFile, TextFile};
 
 use crate::base::{Deep, ErrorKind, Result, Site};
 use crate::context::RddContext;

@@ -8,7 +8,7 @@ use super::{Decoder, damaged};
 use crate::codec::binding::{Binding, Bindings};
 use crate::codec::novelty::note_doubt;
 use crate::codec::schema::Schema;
-use crate::codec::{Error, Result, tag};
+use crate::codec::{Error, Result, known, tag};
 
 /// One value whose tag is known.
 pub(super) struct Value<'d, 'b> {
@@ -39,12 +39,6 @@ impl<'b> Value<'_, 'b> {
         let schema = self.input.schema()?;
         self.input.on_copy(|input| by_name(input, schema, None, visitor))
     }
-
-    /// The way for a value that is not what its type expects.
-    #[inline(always)]
-    fn unexpected<V: Visitor<'b>>(self, visitor: V) -> Result<V::Value> {
-        self.input.on_copy(|input| Value { input, tag: self.tag }.deserialize_any(visitor))
-    }
 }
 
 #[cold]
@@ -71,20 +65,26 @@ fn by_name<'b, V: Visitor<'b>>(
 /// way directly when the tag is the expected one.
 macro_rules! ways {
     ($value:ident, $visitor:ident; $($tag:pat => $way:expr, [$($method:ident($($hint:ty),*)),*];)*) => {
-        #[inline(never)]
-        fn deserialize_any<V: Visitor<'b>>(self, $visitor: V) -> Result<V::Value> {
-            note_doubt();
-            let $value = self;
-            match $value.tag {
-                $($tag => $way,)*
-                _ => Err(damaged()),
+        #[inline(always)]
+        fn deserialize_any<V: Visitor<'b>>(self, visitor: V) -> Result<V::Value> {
+            #[inline(never)]
+            fn by_tag<'b, V: Visitor<'b>>($value: Value<'_, 'b>, $visitor: V) -> Result<V::Value> {
+                note_doubt();
+                match $value.tag {
+                    $($tag => $way,)*
+                    tag => known::visit(tag, $value.input, $visitor),
+                }
+            }
+            match known::read_directly::<V>(self.tag, self.input) {
+                Some(outcome) => outcome,
+                None => self.input.on_copy(|input| by_tag(Value { input, tag: self.tag }, visitor)),
             }
         }
 
         $($(#[inline(always)]
         fn $method<V: Visitor<'b>>(self, $(_: $hint,)* $visitor: V) -> Result<V::Value> {
             let $value = self;
-            if matches!($value.tag, $tag) { $way } else { $value.unexpected($visitor) }
+            if matches!($value.tag, $tag) { $way } else { $value.deserialize_any($visitor) }
         })*)*
     };
 }
@@ -176,7 +176,7 @@ impl<'b> de::Deserializer<'b> for Value<'_, 'b> {
         visitor: V,
     ) -> Result<V::Value> {
         if !matches!(self.tag, tag::STRUCT | tag::SPARSE_STRUCT) {
-            return self.unexpected(visitor);
+            return self.deserialize_any(visitor);
         }
         let schema = self.input.schema()?;
         let binding = Bindings::of::<V>(schema, names);
@@ -195,7 +195,7 @@ impl<'b> de::Deserializer<'b> for Value<'_, 'b> {
                 visitor.visit_enum(BorrowedStrDeserializer::new(self.input.str(self.tag)?))
             }
             tag::VARIANT => visitor.visit_enum(Variant { input: self.input, named: false }),
-            _ => self.unexpected(visitor),
+            _ => self.deserialize_any(visitor),
         }
     }
 

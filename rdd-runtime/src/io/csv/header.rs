@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::cell::{may_mark_thousands, parse_with_comma};
-use super::record::Parser;
+use super::record::{Record, Unescaped};
+use super::split::Splitter;
 use super::{CsvOptions, Dialect};
 use crate::base::Result;
 use crate::io::BOM;
 use crate::io::chunks::{count_lines, first_line_len};
 use crate::io::fields::{Fields, match_columns};
 use crate::io::text::TextInput;
+use crate::io::values::has_decimal_comma;
 
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// The header must be among this many records, and start within this many bytes.
@@ -30,6 +31,8 @@ pub(super) struct Columns {
     pub headings: Vec<String>,
     /// For a struct, the column of each of its fields that the header has.
     pub named: Vec<(usize, &'static str)>,
+    /// The columns that a row takes as a sequence: those that are `named` if there are any, or else all.
+    pub in_order: Vec<usize>,
     /// The header has a space after each separator, which so belongs to no field.
     pub is_spaced: bool,
     /// The columns in which the first records have numbers with a comma.
@@ -37,17 +40,26 @@ pub(super) struct Columns {
 }
 
 impl Columns {
+    /// A quick test that every comment, `sep=` line and header passes, and few rows do.
+    #[inline(always)]
+    pub fn may_be_other_than_row(&self, record: &str) -> bool {
+        let (record, header) = (record.as_bytes(), self.header.as_bytes());
+        let is_like_header = record.first_chunk::<4>().zip(header.first_chunk()).is_none_or(|(a, b)| a == b);
+        is_like_header && !header.is_empty()
+            || record.starts_with(BOM.as_bytes())
+            || self.dialect.is_comment(record)
+            || self.declares_delimiter && record.starts_with(b"sep=")
+    }
+
     /// Whether `record` is the file's `sep=` line again.
-    #[inline]
-    pub fn is_declaration(&self, record: &[u8]) -> bool {
-        self.declares_delimiter && declared_delimiter(record.strip_prefix(BOM.as_bytes()).unwrap_or(record)).0.is_some()
+    pub fn is_declaration(&self, record: &str) -> bool {
+        self.declares_delimiter && declared_delimiter(record.strip_prefix(BOM).unwrap_or(record).as_bytes()).0.is_some()
     }
 
     /// Whether `record` is the header again, as where files have been joined end to end.
-    #[inline]
-    pub fn is_header(&self, record: &[u8]) -> bool {
-        let rest = record.strip_prefix(BOM.as_bytes()).unwrap_or(record).strip_prefix(self.header.as_bytes());
-        !self.header.is_empty() && matches!(rest, Some(b"" | b"\n" | b"\r" | b"\r\n"))
+    pub fn is_header(&self, record: &str) -> bool {
+        let rest = record.strip_prefix(BOM).unwrap_or(record).strip_prefix(&self.header);
+        !self.header.is_empty() && matches!(rest, Some("" | "\n" | "\r" | "\r\n"))
     }
 }
 
@@ -75,7 +87,7 @@ pub(super) fn find(text: &mut TextInput<'_>, fields: Fields) -> Result<Option<(C
         let (declared, start) = declared_delimiter(chunk.bytes);
         let named = options.delimiter.or(declared);
         let delimiters = named.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
-        let records = |&delimiter| candidates(chunk.bytes, start, chunk.is_last, options.dialect(delimiter));
+        let records = |&delimiter| candidates(chunk.bytes, start, options.dialect(delimiter));
         let found = match fields {
             Fields::Named(names) if options.header != Some(false) => by_names(delimiters.iter().map(records), names),
             _ => by_position(delimiters.iter().filter_map(|d| records(d).next()).collect(), fields, options),
@@ -97,7 +109,11 @@ pub(super) fn find(text: &mut TextInput<'_>, fields: Fields) -> Result<Option<(C
             return Err(place.error(place.not_text()));
         }
         columns.declares_delimiter = declared.is_some();
-        columns.decimal_commas = decimal_commas(candidates(chunk.bytes, end, chunk.is_last, columns.dialect));
+        columns.decimal_commas = decimal_commas(candidates(chunk.bytes, end, columns.dialect));
+        columns.in_order = match &columns.named[..] {
+            [] => (0..columns.count).collect(),
+            named => named.iter().map(|&(column, _)| column).collect(),
+        };
         place.line.set(count_lines(&chunk.bytes[..end]));
         return Ok(Some((columns, chunk.bytes.len() - end)));
     }
@@ -117,12 +133,12 @@ fn declared_delimiter(text: &[u8]) -> (Option<u8>, usize) {
 
 /// The first records from `start` on that are not blank. Lines that start with `#` may be comments or the
 /// header, so they are among these, and do not count towards the limit.
-fn candidates(text: &[u8], start: usize, is_last: bool, dialect: Dialect) -> impl Iterator<Item = Candidate> {
-    let (mut parser, mut end, mut counted) = (Parser::new(dialect), start, 0);
+fn candidates(text: &[u8], start: usize, dialect: Dialect) -> impl Iterator<Item = Candidate> {
+    let (mut splitter, mut room, mut end, mut counted) = (Splitter::new(dialect), Unescaped::default(), start, 0);
     std::iter::from_fn(move || {
         while counted < RECORDS_SEARCHED && end < text.len() {
             let mut rest = &text[end..];
-            if Some(rest[0]) == dialect.comment {
+            if dialect.is_comment(rest) {
                 end += first_line_len(rest);
                 continue;
             }
@@ -131,15 +147,14 @@ fn candidates(text: &[u8], start: usize, is_last: bool, dialect: Dialect) -> imp
             if may_be_comment {
                 rest = &rest[..first_line_len(rest)];
             }
-            let Some(raw) = parser.parse(rest, is_last) else {
+            let Some(len) = splitter.split(rest, 0).next().map(|cut| cut.range.end) else {
                 end += may_be_comment.then_some(rest.len())?;
                 continue;
             };
-            end += raw.len();
-            let raw = String::from_utf8_lossy(raw);
-            parser.parse(raw.as_bytes(), true)?;
-            let record = parser.record(&raw);
-            if !record.is_blank() {
+            end += len;
+            let raw = String::from_utf8_lossy(&rest[..len]);
+            let record = Record::new(&raw, &splitter.split(raw.as_bytes(), 0).next()?, dialect, &mut room);
+            if !record.is_blank(dialect) {
                 counted += usize::from(!may_be_comment);
                 let fields = record.fields().map(heading).collect();
                 return Some(Candidate { dialect, raw: raw.trim_end_matches(['\r', '\n']).to_owned(), fields, end });
@@ -149,7 +164,7 @@ fn candidates(text: &[u8], start: usize, is_last: bool, dialect: Dialect) -> imp
     })
 }
 
-/// A quote after a separator's space does not open a field for the parser, so its quotes are still there.
+/// A quote after a separator's space does not open a field for the scanner, so its quotes are still there.
 fn heading(field: &str) -> String {
     match field.strip_prefix(" \"").and_then(|rest| rest.strip_suffix('"')) {
         Some(unquoted) => format!(" {unquoted}"),
@@ -158,9 +173,8 @@ fn heading(field: &str) -> String {
 }
 
 fn decimal_commas(records: impl Iterator<Item = Candidate>) -> Vec<usize> {
-    let has_one = |field: &str| parse_with_comma::<f64>(field).is_some() && !may_mark_thousands(field, ',');
     let fields = records.flat_map(|record| record.fields.into_iter().enumerate());
-    Vec::from_iter(BTreeSet::from_iter(fields.filter(|(_, field)| has_one(field.trim())).map(|(column, _)| column)))
+    Vec::from_iter(BTreeSet::from_iter(fields.filter(|(_, field)| has_decimal_comma(field)).map(|(column, _)| column)))
 }
 
 /// The earliest record that has the most of `names`.

@@ -1,31 +1,36 @@
 //! CSV as people save it, in and out.
 //!
-//! Each piece of a file finds the [header](header) for itself, and then the [first record](seek)
-//! that starts in it. Records are [cut into fields](record) by `csv_core`, and [read as rows](row).
+//! Each piece of a file finds the [header](header) for itself, and then the [first record](seek) that starts in it.
+//! The text is [scanned](scan) for separators, [split](split) there into [records](record), and [read as rows](row).
 
 mod cell;
 mod header;
 mod record;
 mod row;
+mod scan;
 mod seek;
+mod split;
 mod write;
 
 use std::borrow::Cow;
 
-use serde::de::DeserializeOwned;
-
 use self::header::Columns;
-use self::record::{Parser, Record};
+use self::record::{Record, Unescaped, advice_on_quotes};
 use self::row::RowReader;
+pub(super) use self::seek::Quoting;
+use self::split::{Cuts, Splitter};
 pub use self::write::{CsvRows, For};
-use super::chunks::{first_line_len, too_long};
+use super::chunks::{count_lines, too_long};
 use super::fields::Fields;
 use super::folders::FolderFields;
-use super::format::record_format;
 use super::text::{Position, TextInput};
-use super::{BadRecord, Format, Options, Piece, Tabular, Textual};
+use super::values::DecimalMark;
+use super::{BadRecord, Options, Piece, RecordReader, RowType};
 use crate::base::{Error, Result};
 use crate::fusion::{Out, Sink};
+
+/// Text is split about this much at a time, so that it and the places of its fields stay in the first cache.
+const SPLIT_BYTES: usize = 12 << 10;
 
 #[derive(Clone, Default)]
 pub(crate) struct CsvOptions {
@@ -33,7 +38,7 @@ pub(crate) struct CsvOptions {
     pub delimiter: Option<u8>,
     /// Whether there is one, if the user has said.
     pub header: Option<bool>,
-    pub decimal_comma: bool,
+    pub decimal_mark: DecimalMark,
     /// Whether `"` quotes a field, if the user has said.
     pub quotes: Option<bool>,
     pub escape: Option<u8>,
@@ -43,14 +48,21 @@ pub(crate) struct CsvOptions {
 }
 
 /// How one file's text is cut into records and fields.
-#[derive(Clone, Copy, Default)]
-struct Dialect {
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(super) struct Dialect {
     delimiter: u8,
     has_quotes: bool,
     /// Inside quotes, this makes the next byte text.
     escape: Option<u8>,
     /// A line that starts with this is no record.
     comment: Option<u8>,
+}
+
+impl Dialect {
+    #[inline(always)]
+    fn is_comment(self, line: &[u8]) -> bool {
+        self.comment.is_some() && line.first() == self.comment.as_ref()
+    }
 }
 
 impl CsvOptions {
@@ -71,45 +83,44 @@ impl CsvOptions {
     }
 }
 
-record_format! {
-    /// Reads each record that is not blank as a row.
-    Csv
-}
+/// Reads each record of CSV that is not blank.
+#[derive(Debug)]
+pub struct CsvReader;
 
-impl<R> Textual for Csv<R> {}
-impl<R> Tabular for Csv<R> {}
+impl RecordReader for CsvReader {
+    const OPERATOR: &'static str = "csv_file";
 
-impl<R: DeserializeOwned + 'static> Format for Csv<R> {
-    type Row<'r> = Result<R, BadRecord>;
-    type Owned = Result<R, BadRecord>;
-
-    fn own(row: Self::Row<'_>) -> Self::Owned {
-        row
-    }
-
-    fn read<'t, T, S: Sink>(
-        &self,
+    fn read<'t, R: RowType, T, S: Sink>(
         piece: &Piece<'_>,
         options: &Options,
         out: &mut Out<'t, T, S>,
-        mut body: impl for<'r> FnMut(&'r str, Self::Row<'r>, &mut Out<'t, T, S>) -> Result<()>,
+        mut body: impl for<'r> FnMut(&'r str, Result<R::Row<'r>, Box<BadRecord>>, &mut Out<'t, T, S>) -> Result<()>,
     ) -> Result<()> {
         let fields = Fields::of::<R>();
         let Some((text, columns, put_back)) = open(piece, options, fields)? else { return Ok(()) };
-        let (task, mut rows) =
-            (out.task, RowReader::new(&columns, &options.csv, FolderFields::of(&piece.file.path, fields)));
+        let rows = RowReader::new(&columns, options, FolderFields::of(&piece.file.path, fields));
         if matches!(fields, Fields::Positions(_)) && options.csv.header.is_none() && rows.can_read_header::<R>() {
             return Err(piece.file.error(header::could_be_a_row(&columns.headings)));
         }
-        text.place.blamed(task, || {
-            each_record(text.chunks, &text.place, text.owned.end, put_back, columns.dialect, &mut |record| {
-                let Some(record) = record else { return out.pause() };
-                task.poll_job()?;
-                let row = match record {
-                    Ok(record) => rows.read(&record, &text.place),
-                    Err(raw) => Some(Err(text.place.bad_record(raw, text.place.not_text()))),
+        let (TextInput { chunks, place, owned }, task, mut room) = (text, out.task, Unescaped::default());
+        place.blamed(task, || {
+            each_stretch(chunks, &place, owned.end, put_back, columns.dialect, &mut |stretch| {
+                let (text, cuts) = match stretch {
+                    Stretch::Records(text, cuts) => (text, cuts),
+                    Stretch::NotText(raw) => return body(&piece.file.name, Err(place.bad_record(raw, place.not_text())), out),
                 };
-                row.map_or(Ok(()), |row| body(&piece.file.name, row, out))
+                for cut in cuts {
+                    task.poll_job()?;
+                    let record = Record::new(text, &cut, columns.dialect, &mut room);
+                    if record.raw.len() > options.record_limit && record.raw.trim_ascii_end().len() > options.record_limit {
+                        return Err(place.error(too_long(options.record_limit)));
+                    }
+                    if let Some(row) = rows.read::<R>(record, &place) {
+                        body(&piece.file.name, row, out)?;
+                    }
+                    place.line.update(|line| line + record.lines());
+                }
+                out.pause()
             })
         })
     }
@@ -121,13 +132,6 @@ fn open<'p>(
     options: &'p Options,
     fields: Fields,
 ) -> Result<Option<(TextInput<'p>, Columns, usize)>> {
-    // A quote in a comment opens no field, and in mid-file nothing tells a comment from a line of a field.
-    let whole = Piece { range: 0..u64::MAX, ..*piece };
-    let piece = match options.csv.comment {
-        Some(_) if piece.owns_file() => &whole,
-        Some(_) => return Ok(None),
-        None => piece,
-    };
     let Some(mut text) = TextInput::open(piece, options)? else { return Ok(None) };
     let Some((columns, put_back)) = header::find(&mut text, fields)? else { return Ok(None) };
     let first_record = text.chunks.position() - put_back as u64;
@@ -135,62 +139,75 @@ fn open<'p>(
     if text.owned.start == 0 || text.owned.start <= first_record && text.place.line.get() > 0 {
         return Ok(Some((text, columns, put_back)));
     }
-    let Some(start) = seek::first_record(&mut text, first_record, columns.dialect)? else { return Ok(None) };
-    text.seek(start)?;
-    Ok(Some((text, columns, 0)))
+    Ok(seek::first_record(&mut text, first_record, columns.dialect)?.then_some((text, columns, 0)))
 }
 
-/// A record, or its bytes if they are not text.
-type Found<'r> = Result<Record<'r>, &'r [u8]>;
+enum Stretch<'s> {
+    /// The visitor counts their lines.
+    Records(&'s str, Cuts<'s>),
+    NotText(&'s [u8]),
+}
 
-/// Calls `visit` with each record that starts before `end`, and with `None` after each chunk.
-fn each_record(
+/// Calls `visit` with the records that start before `end`, some at a time.
+fn each_stretch(
     mut chunks: super::Chunks,
     place: &Position<'_>,
     end: u64,
     mut put_back: usize,
     dialect: Dialect,
-    visit: &mut dyn FnMut(Option<Found<'_>>) -> Result<()>,
+    visit: &mut dyn FnMut(Stretch<'_>) -> Result<()>,
 ) -> Result<()> {
-    let (mut parser, limit) = (Parser::new(dialect), place.options.record_limit);
-    while chunks.position() - (put_back as u64) < end
+    let (mut splitter, quoting) = (Splitter::new(dialect), place.shared.quoting(dialect));
+    let (start, mut position) = (chunks.position() - put_back as u64, chunks.position() - put_back as u64);
+    while position < end
         && let Some(chunk) = place.next(&mut chunks, put_back)?
     {
         let all_text = if let Some(Cow::Borrowed(text)) = place.text(chunk.bytes) { Some(text) } else { None };
         let mut rest = chunk.bytes;
-        while !rest.is_empty() && chunk.offset + ((chunk.bytes.len() - rest.len()) as u64) < end {
-            if Some(rest[0]) == dialect.comment {
-                rest = &rest[first_line_len(rest)..];
-                place.line.update(|line| line + 1);
-                continue;
-            }
-            let Some(raw) = parser.parse(rest, chunk.is_last) else {
-                if chunk.is_last || rest.len() > limit {
-                    let within =
-                        if chunk.is_last { "the file".to_owned() } else { format!("its limit: {}", too_long(limit)) };
-                    let problem = format!("a quote opens in this record and does not close within {within}");
-                    return Err(place.error(format!("{problem}; {}", record::advice_on_quotes(rest, dialect))));
-                }
+        while !rest.is_empty() && position < end {
+            let cuts = splitter.split(rest, SPLIT_BYTES).before((end - position).try_into().unwrap_or(usize::MAX));
+            let len = cuts.end();
+            if len == 0 {
+                check_open_quote(rest, chunk.is_last, place, dialect)?;
                 break;
-            };
-            rest = &rest[raw.len()..];
-            if raw.len() > limit && raw.trim_ascii_end().len() > limit {
-                return Err(place.error(too_long(limit)));
             }
-            let lines = parser.lines(raw);
-            if let Some(text) = all_text {
-                let end = text.len() - rest.len();
-                visit(Some(Ok(parser.record(&text[end - raw.len()..end]))))?;
-            } else if let Some(text) = place.text(raw) {
-                parser.parse(text.as_bytes(), true);
-                visit(Some(Ok(parser.record(&text))))?;
-            } else {
-                visit(Some(Err(raw)))?;
+            match all_text {
+                Some(text) => visit(Stretch::Records(&text[text.len() - rest.len()..], cuts))?,
+                None => cuts.into_iter().try_for_each(|cut| visit_if_text(&rest[cut.range], place, dialect, visit))?,
             }
-            place.line.update(|line| line + lines);
+            (rest, position) = (&rest[len..], position + len as u64);
         }
         put_back = rest.len();
-        visit(None)?;
+        place.note_lines(position);
+        quoting.note(start..position, Quoting::OF_RECORDS);
     }
     Ok(())
+}
+
+/// Visits one record of a chunk that has invalid bytes somewhere.
+fn visit_if_text(
+    raw: &[u8],
+    place: &Position<'_>,
+    dialect: Dialect,
+    visit: &mut dyn FnMut(Stretch<'_>) -> Result<()>,
+) -> Result<()> {
+    if let Some(text) = place.text(raw) {
+        return visit(Stretch::Records(&text, Splitter::new(dialect).split(text.as_bytes(), 0)));
+    }
+    if !dialect.is_comment(raw) {
+        visit(Stretch::NotText(raw))?;
+    }
+    place.line.update(|line| line + count_lines(raw));
+    Ok(())
+}
+
+/// Fails unless more text could still close the quote that is open at the end of `record`.
+fn check_open_quote(record: &[u8], is_last: bool, place: &Position<'_>, dialect: Dialect) -> Result<()> {
+    let limit = place.options.record_limit;
+    if !is_last && record.len() <= limit {
+        return Ok(());
+    }
+    let within = if is_last { "the file".to_owned() } else { format!("its limit: {}", too_long(limit)) };
+    let advice = advice_on_quotes(record, dialect);
+    Err(place.error(format!("a quote opens in this record and does not close within {within}; {advice}")))
 }

@@ -1,36 +1,127 @@
-//! Cutting text into records and fields.
-
-use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
+//! The fields of one record, without their quotes.
 
 use super::Dialect;
-use super::seek::{ends_in_quotes, has_text_after_quotes};
-use crate::io::chunks::{count_lines, first_line_len, mask};
+use super::split::Cut;
+use crate::io::chunks::{count_lines, first_line_len};
 
-pub(super) struct Parser {
-    reader: Reader,
-    dialect: Dialect,
-    /// The fields of the last record, without their quotes, and where each ends.
-    text: Vec<u8>,
-    ends: Vec<usize>,
-    count: usize,
-    /// The last record had no quotes, so `ends` are places in the record itself.
-    is_bare: bool,
-}
-
+#[derive(Clone, Copy)]
 pub(super) struct Record<'r> {
-    /// As it stands in the file.
-    pub raw: &'r [u8],
+    /// As it stands in the file, with its line end.
+    pub raw: &'r str,
+    /// Has the fields. One that starts with a quote ends in one, and is the very text between those.
     text: &'r str,
-    ends: &'r [usize],
-    /// The number of bytes between fields in `text`.
-    gap: usize,
-    dialect: Dialect,
+    start: usize,
+    field_ends: &'r [usize],
+    has_quotes: bool,
+    pub oddity: Oddity,
 }
 
-fn reader(dialect: Dialect) -> Reader {
-    let mut reader = ReaderBuilder::new().delimiter(dialect.delimiter).escape(dialect.escape).build();
-    restart(&mut reader);
-    reader
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Oddity {
+    None,
+    /// Quotes or line breaks inside quotes.
+    Harmless,
+    /// A quote closes in the middle of a field. It may have been meant to open one, after an earlier quote that
+    /// never closed, and then this is several records.
+    TextAfterQuote,
+}
+
+/// Room for a record whose fields are not in the file as they are meant.
+#[derive(Default)]
+pub(super) struct Unescaped {
+    text: String,
+    field_ends: Vec<usize>,
+}
+
+impl<'r> Record<'r> {
+    /// The record that has been `cut` from `text`.
+    #[inline(always)]
+    pub fn new(text: &'r str, cut: &Cut<'r>, dialect: Dialect, room: &'r mut Unescaped) -> Self {
+        let (raw, has_quotes) = (&text[cut.range.clone()], dialect.has_quotes);
+        if !cut.is_odd {
+            return Self { raw, text, start: cut.range.start, field_ends: cut.field_ends, has_quotes, oddity: Oddity::None };
+        }
+        let oddity = room.fill(text, cut.range.start, cut.field_ends, dialect);
+        Self { raw, text: &room.text, start: 0, field_ends: &room.field_ends, has_quotes, oddity }
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.field_ends.len()
+    }
+
+    /// The text of a field, and whether it was in quotes.
+    #[inline(always)]
+    pub fn field(&self, index: usize) -> (&'r str, bool) {
+        let end = self.field_ends[index];
+        let start = index.checked_sub(1).map_or(self.start, |before| self.field_ends[before] + 1);
+        let is_quoted = self.text.as_bytes().get(start) == Some(&b'"') && self.has_quotes;
+        (if is_quoted { &self.text[start + 1..end - 1] } else { &self.text[start..end] }, is_quoted)
+    }
+
+    pub fn fields(&self) -> impl Iterator<Item = &'r str> {
+        (0..self.len()).map(|index| self.field(index).0)
+    }
+
+    #[inline(always)]
+    pub fn lines(&self) -> u64 {
+        if self.oddity == Oddity::None { 1 } else { count_lines(self.raw.as_bytes()) }
+    }
+
+    /// Whether it has only separators and spaces, as an empty row of a spreadsheet has.
+    #[inline(always)]
+    pub fn is_blank(&self, dialect: Dialect) -> bool {
+        self.raw.bytes().all(|byte| byte.is_ascii_whitespace() || byte == dialect.delimiter)
+    }
+
+    /// Whether this may be several records of a file without quotes, in which one line starts a field with a `"`
+    /// and a later one ends a field with one. Files with tabs often have no quotes.
+    pub fn may_be_several(&self, dialect: Dialect) -> bool {
+        let lines = || self.raw.split(['\n', '\r']).filter(|line| !line.is_empty());
+        dialect.delimiter == b'\t' && lines().count() > 1 && lines().all(|line| line.split('\t').count() == self.len())
+    }
+}
+
+impl Unescaped {
+    #[inline(never)]
+    fn fill(&mut self, text: &str, mut start: usize, field_ends: &[usize], dialect: Dialect) -> Oddity {
+        let mut oddity = Oddity::Harmless;
+        self.text.clear();
+        self.field_ends.clear();
+        for &end in field_ends {
+            match text[start..end].strip_prefix('"') {
+                Some(quoted) => {
+                    if !self.push_quoted(quoted, dialect).bytes().all(|byte| byte == b' ') {
+                        oddity = Oddity::TextAfterQuote;
+                    }
+                }
+                None => self.text.push_str(&text[start..end]),
+            }
+            self.field_ends.push(self.text.len());
+            self.text.push(',');
+            start = end + 1;
+        }
+        oddity
+    }
+
+    /// Adds a field whose opening quote comes before `rest`. Returns the text after its closing one.
+    fn push_quoted<'t>(&mut self, mut rest: &'t str, dialect: Dialect) -> &'t str {
+        self.text.push('"');
+        while let Some(mark) = memchr::memchr2(b'"', dialect.escape.unwrap_or(b'"'), rest.as_bytes()) {
+            self.text.push_str(&rest[..mark]);
+            let is_quote = rest.as_bytes()[mark] == b'"';
+            rest = &rest[mark + 1..];
+            if is_quote && !rest.starts_with('"') {
+                break;
+            }
+            let mut chars = rest.chars();
+            self.text.extend(chars.next());
+            rest = chars.as_str();
+        }
+        self.text.push_str(rest);
+        self.text.push('"');
+        rest
+    }
 }
 
 /// The options that could read `record`, whose quotes do not pair up.
@@ -41,157 +132,5 @@ pub(super) fn advice_on_quotes(record: &[u8], dialect: Dialect) -> &'static str 
         "if a backslash escapes a quote, as in Spark's files, use `.escape(b'\\\\')`"
     } else {
         "if quotes are only text in this file, use `.no_quotes()`"
-    }
-}
-
-/// A fresh reader would drop a byte order mark, which only the file's first may lose.
-fn restart(reader: &mut Reader) {
-    reader.reset();
-    reader.read_record(b"\n", &mut [0], &mut [0]);
-}
-
-impl Parser {
-    pub fn new(dialect: Dialect) -> Self {
-        Self { reader: reader(dialect), dialect, text: vec![0; 1024], ends: vec![0; 64], count: 0, is_bare: false }
-    }
-
-    /// Parses the first record of `input`, which is whole lines, and returns its bytes. Returns `None`
-    /// if a quote is still open at the end. An empty line is a record of one empty field.
-    #[inline(always)]
-    pub fn parse<'i>(&mut self, input: &'i [u8], is_last: bool) -> Option<&'i [u8]> {
-        let bare = self.parse_bare(input);
-        self.is_bare = bare.is_some();
-        bare.or_else(|| self.parse_quoted(input, is_last))
-    }
-
-    /// Takes a line that has no quote, which is several times as quick.
-    #[inline(always)]
-    fn parse_bare<'i>(&mut self, input: &'i [u8]) -> Option<&'i [u8]> {
-        self.count = 0;
-        for start in (0..).step_by(64) {
-            let (rest, mut padded) = (&input[start..], None);
-            let block = rest.first_chunk().unwrap_or_else(|| {
-                let padded = padded.insert([b'\n'; 64]);
-                padded[..rest.len()].copy_from_slice(rest);
-                padded
-            });
-            let line_ends = mask(block, b'\n') | mask(block, b'\r');
-            let in_line = line_ends ^ line_ends.wrapping_sub(1);
-            if mask(block, b'"') & in_line != 0 && self.dialect.has_quotes {
-                break;
-            }
-            if self.ends.len() < self.count + 64 {
-                self.ends.resize(2 * self.ends.len(), 0);
-            }
-            let mut ends = (mask(block, self.dialect.delimiter) | line_ends) & in_line;
-            while ends != 0 {
-                self.ends[self.count] = start + ends.trailing_zeros() as usize;
-                self.count += 1;
-                ends &= ends - 1;
-            }
-            if line_ends != 0 {
-                let end = start + line_ends.trailing_zeros() as usize;
-                return Some(&input[..input.len().min(end + 1 + usize::from(input[end..].starts_with(b"\r\n")))]);
-            }
-        }
-        None
-    }
-
-    fn parse_quoted<'i>(&mut self, input: &'i [u8], is_last: bool) -> Option<&'i [u8]> {
-        let (mut read, mut written) = (0, 0);
-        self.count = 0;
-        loop {
-            let (outcome, more_read, more_written, more_ends) =
-                self.reader.read_record(&input[read..], &mut self.text[written..], &mut self.ends[self.count..]);
-            (read, written, self.count) = (read + more_read, written + more_written, self.count + more_ends);
-            match outcome {
-                ReadRecordResult::Record | ReadRecordResult::End => {
-                    return Some(&input[..read + usize::from(input[read - 1..].starts_with(b"\r\n"))]);
-                }
-                ReadRecordResult::OutputFull => self.text.resize(2 * self.text.len(), 0),
-                ReadRecordResult::OutputEndsFull => self.ends.resize(2 * self.ends.len(), 0),
-                // The next round gives the reader nothing, which it takes for the end of the file.
-                ReadRecordResult::InputEmpty if is_last && !ends_in_quotes(input, false, self.dialect) => {}
-                ReadRecordResult::InputEmpty => {
-                    restart(&mut self.reader);
-                    return None;
-                }
-            }
-        }
-    }
-
-    /// The number of lines of the last record, which is `raw`.
-    #[inline]
-    pub fn lines(&self, raw: &[u8]) -> u64 {
-        if self.is_bare { 1 } else { count_lines(raw) }
-    }
-
-    /// The last record, which is `raw`.
-    #[inline(always)]
-    pub fn record<'r>(&'r self, raw: &'r str) -> Record<'r> {
-        let ends = &self.ends[..self.count];
-        let unquoted =
-            || simdutf8::basic::from_utf8(&self.text[..ends[self.count - 1]]).expect("only ASCII was taken out");
-        let (text, gap) = if self.is_bare { (raw, 1) } else { (unquoted(), 0) };
-        Record { raw: raw.as_bytes(), text, ends, gap, dialect: self.dialect }
-    }
-}
-
-impl<'r> Record<'r> {
-    pub fn len(&self) -> usize {
-        self.ends.len()
-    }
-
-    #[inline]
-    pub fn field(&self, index: usize) -> &'r str {
-        &self.text[if index == 0 { 0 } else { self.ends[index - 1] + self.gap }..self.ends[index]]
-    }
-
-    pub fn fields(&self) -> impl Iterator<Item = &'r str> {
-        (0..self.len()).map(|index| self.field(index))
-    }
-
-    /// Whether it has only separators and spaces, as an empty row of a spreadsheet has.
-    #[inline]
-    pub fn is_blank(&self) -> bool {
-        self.raw.iter().all(|byte| byte.is_ascii_whitespace() || *byte == self.dialect.delimiter)
-    }
-
-    /// Whether a quote closes in the middle of a field. It may have been meant to open one, after an
-    /// earlier quote that never closed, and then this is several records.
-    #[inline]
-    pub fn is_misquoted(&self) -> bool {
-        self.gap == 0 && has_text_after_quotes(self.raw, self.dialect)
-    }
-
-    /// Whether this may be several records of a file without quotes, in which one line starts a field with a `"`
-    /// and a later one ends a field with one. Files with tabs often have no quotes.
-    #[inline]
-    pub fn may_be_several(&self) -> bool {
-        if self.gap > 0 || self.dialect.delimiter != b'\t' {
-            return false;
-        }
-        let lines = || self.raw.split(|byte| matches!(byte, b'\n' | b'\r')).filter(|line| !line.is_empty());
-        lines().count() > 1 && lines().all(|line| memchr::memchr_iter(b'\t', line).count() + 1 == self.len())
-    }
-
-    /// Whether the field at `index`, which is empty, was written as `""`.
-    pub fn is_quoted(&self, index: usize) -> bool {
-        let mut rest = self.raw;
-        if self.gap > 0 {
-            return false;
-        }
-        for _ in 0..index {
-            // The field ends at the first separator outside quotes.
-            let mut separators = memchr::memchr_iter(self.dialect.delimiter, rest);
-            let (mut start, mut inside) = (0, false);
-            let end = separators.find(|&end| {
-                inside = ends_in_quotes(&rest[start..=end], inside, self.dialect);
-                start = end + 1;
-                !inside
-            });
-            rest = &rest[end.map_or(rest.len(), |end| end + 1)..];
-        }
-        rest.starts_with(b"\"")
     }
 }

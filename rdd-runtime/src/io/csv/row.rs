@@ -1,126 +1,185 @@
 //! Reading a record as a row.
 
-use serde::de::value::BorrowedStrDeserializer;
-use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
+use std::any::type_name;
 
-use super::cell::Cell;
+use serde::de::value::BorrowedStrDeserializer;
+use serde::de::{DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
+
+use super::cell::{Cell, CellRules};
 use super::header::Columns;
-use super::record::{Parser, Record, advice_on_quotes};
+use super::record::{Oddity, Record, Unescaped, advice_on_quotes};
+use super::split::Splitter;
 use super::{CsvOptions, Dialect};
-use crate::io::BadRecord;
-use crate::io::fault::Fault;
+use crate::codec::is_derived_visitor;
 use crate::io::fields::scalars;
 use crate::io::folders::FolderFields;
 use crate::io::text::Position;
+use crate::io::values::{DecimalMark, Fault, LongNumbers};
+use crate::io::{BadRecord, Options, RowType};
 
 pub(super) struct RowReader<'c> {
     columns: &'c Columns,
     options: &'c CsvOptions,
     folders: FolderFields,
-    /// For each column, whether its type has refused `""` or spaces, which are then `None` there.
-    /// An `Option` must be answered before it shows what it holds, so this is learnt by trying.
-    blank_is_none: Vec<bool>,
+    /// One for each column.
+    rules: Vec<CellRules<'c>>,
+    long_numbers: LongNumbers,
+    /// Whether the row's struct can take its fields as a sequence, once that has been asked.
+    goes_by_position: std::cell::OnceCell<bool>,
+}
+
+/// What becomes of a record, if not a row.
+enum Verdict {
+    Read,
+    PassedOver,
+    Bad(Box<BadRecord>),
 }
 
 impl<'c> RowReader<'c> {
-    pub fn new(columns: &'c Columns, options: &'c CsvOptions, folders: FolderFields) -> Self {
-        Self { columns, options, folders, blank_is_none: vec![false; columns.count] }
+    pub fn new(columns: &'c Columns, options: &'c Options, folders: FolderFields) -> Self {
+        let rules = (0..columns.count).map(|column| {
+            let decimal_mark = match options.csv.decimal_mark {
+                DecimalMark::Unknown if columns.decimal_commas.contains(&column) => DecimalMark::LikelyComma,
+                named => named,
+            };
+            CellRules { options, decimal_mark, blank_is_none: false.into() }
+        });
+        let (long_numbers, goes_by_position) = Default::default();
+        Self { columns, options: &options.csv, folders, rules: rules.collect(), long_numbers, goes_by_position }
     }
 
-    /// Returns `None` for a blank record, unless it is a whole row of `None`s.
-    #[inline]
-    pub fn read<T: DeserializeOwned>(
-        &mut self,
-        record: &Record<'_>,
+    /// Returns `None` for a record that is no row, such as a blank one that is not a whole row of `None`s.
+    #[inline(always)]
+    pub fn read<'r, R: RowType>(
+        &'r self,
+        record: Record<'r>,
         place: &Position<'_>,
-    ) -> Option<Result<T, BadRecord>> {
-        if record.is_misquoted() {
-            let advice = advice_on_quotes(record.raw, self.columns.dialect);
-            return Some(Err(place.bad_record(record.raw, format!("text follows a closing quote; {advice}"))));
-        }
-        if record.may_be_several() && self.options.quotes.is_none() {
-            let problem = "a quoted field spans lines that could each be a record; use `.no_quotes()` if quotes are only \
-                           text in this file, or else `.quotes()`";
-            return Some(Err(place.bad_record(record.raw, problem)));
-        }
-        let repeats_header = self.columns.is_header(record.raw);
-        if repeats_header && self.options.skips_repeated_headers == Some(true)
-            || self.columns.is_declaration(record.raw)
-        {
-            return None;
-        }
-        let (count, blank) = (self.columns.count, record.is_blank());
-        // Spreadsheets pad rows with empty fields.
-        if record.len() != count && (record.len() < count || record.fields().skip(count).any(|field| !field.is_empty()))
-        {
-            let problem = format!("the record has {} fields where {count} are expected", record.len());
-            return (!blank).then(|| Err(place.bad_record(record.raw, problem)));
-        }
+    ) -> Option<Result<R::Row<'r>, Box<BadRecord>>> {
+        let is_blank = record.is_blank(self.columns.dialect);
+        let is_usual = record.len() == self.columns.count
+            && record.oddity == Oddity::None
+            && !self.columns.may_be_other_than_row(record.raw);
+        let mut verdict = if is_usual { Verdict::Read } else { self.judge(record, place, Self::can_read::<R>) };
         loop {
-            match self.folders.deserialize(Row { reader: self, record, blank, next: 0 }) {
-                Ok(_) if repeats_header && self.options.skips_repeated_headers.is_none() => {
-                    let problem = "this could be the header again, or a row; say which with `.skip_repeated_headers()` \
-                                   or `.keep_repeated_headers()`";
-                    return Some(Err(place.bad_record(record.raw, problem)));
-                }
-                Ok(row) => return Some(Ok(row)),
-                Err(_) if blank || repeats_header && self.options.skips_repeated_headers.is_none() => return None,
-                Err(fault) => match fault.column() {
-                    Some(column) if fault.is_in_option() && !self.blank_is_none[column] => {
-                        self.blank_is_none[column] = true
-                    }
-                    _ => return Some(Err(self.bad_record(&fault, record, place))),
-                },
+            match verdict {
+                Verdict::Read => {}
+                Verdict::PassedOver => return None,
+                Verdict::Bad(bad_record) => return Some(Err(bad_record)),
             }
+            let row = self.folders.deserialize(Row { reader: self, record, is_blank, next: 0 });
+            verdict = match row {
+                _ if self.long_numbers.need_another_reading(row.is_ok()) => Verdict::Read,
+                Ok(row) => return Some(Ok(row)),
+                Err(fault) => self.judge_fault(&fault, record, place),
+            };
         }
     }
 
-    /// Whether the record that has been taken for the header could be a row.
-    pub fn can_read_header<T: DeserializeOwned>(&self) -> bool {
-        let (mut parser, header) = (Parser::new(self.columns.dialect), &self.columns.header);
-        !header.is_empty() && parser.parse(header.as_bytes(), true).is_some() && {
-            let record = &parser.record(header);
-            self.folders.deserialize::<T, _>(Row { reader: self, record, blank: false, next: 0 }).is_ok()
+    /// `can_read` says whether a record could be a row.
+    #[inline(never)]
+    fn judge(&self, record: Record<'_>, place: &Position<'_>, can_read: fn(&Self, Record<'_>) -> bool) -> Verdict {
+        let Columns { dialect, count, .. } = *self.columns;
+        let bad = |problem: &str| Verdict::Bad(place.bad_record(record.raw.as_bytes(), problem));
+        if dialect.is_comment(record.raw.as_bytes()) || self.columns.is_declaration(record.raw) {
+            return Verdict::PassedOver;
+        }
+        if record.oddity == Oddity::TextAfterQuote {
+            return bad(&format!("text follows a closing quote; {}", advice_on_quotes(record.raw.as_bytes(), dialect)));
+        }
+        if record.oddity != Oddity::None && self.options.quotes.is_none() && record.may_be_several(dialect) {
+            return bad(
+                "a quoted field spans lines that could each be a record; use `.no_quotes()` if quotes are only text \
+                 in this file, or else `.quotes()`",
+            );
+        }
+        if self.columns.is_header(record.raw) {
+            return match self.options.skips_repeated_headers {
+                Some(false) => Verdict::Read,
+                None if record.len() == count && can_read(self, record) => bad(
+                    "this could be the header again, or a row; say which with `.skip_repeated_headers()` or \
+                     `.keep_repeated_headers()`",
+                ),
+                _ => Verdict::PassedOver,
+            };
+        }
+        // Spreadsheets pad rows with empty fields.
+        if record.len() >= count && (count..record.len()).all(|extra| record.field(extra).0.is_empty()) {
+            Verdict::Read
+        } else if record.is_blank(dialect) {
+            Verdict::PassedOver
+        } else {
+            bad(&format!("the record has {} fields where {count} are expected", record.len()))
         }
     }
 
     #[cold]
-    fn bad_record(&self, fault: &Fault, record: &Record<'_>, place: &Position<'_>) -> BadRecord {
-        let Some(column) = fault.column() else { return place.bad_record(record.raw, fault) };
-        let (value, heading) = (record.field(column).to_owned(), self.columns.headings.get(column).cloned());
-        BadRecord { column: Some(column + 1), heading, value, ..place.bad_record(&[], fault) }
+    fn judge_fault(&self, fault: &Fault, record: Record<'_>, place: &Position<'_>) -> Verdict {
+        if record.is_blank(self.columns.dialect) {
+            return Verdict::PassedOver;
+        }
+        let Some(column) = fault.column() else { return Verdict::Bad(place.bad_record(record.raw.as_bytes(), fault)) };
+        if fault.is_in_option() && !self.rules[column].blank_is_none.replace(true) {
+            return Verdict::Read;
+        }
+        let mut bad_record = place.bad_record(&[], fault);
+        (bad_record.column, bad_record.heading) = (Some(column + 1), self.columns.headings.get(column).cloned());
+        bad_record.value = record.field(column).0.to_owned();
+        Verdict::Bad(bad_record)
+    }
+
+    /// Whether the record that has been taken for the header could be a row.
+    pub fn can_read_header<R: RowType>(&self) -> bool {
+        let Columns { dialect, ref header, .. } = *self.columns;
+        let (mut splitter, mut room) = (Splitter::new(dialect), Unescaped::default());
+        let cut = splitter.split(header.as_bytes(), 0).next();
+        cut.is_some_and(|cut| self.can_read::<R>(Record::new(header, &cut, dialect, &mut room)))
+    }
+
+    #[cold]
+    fn can_read<R: RowType>(&self, record: Record<'_>) -> bool {
+        loop {
+            let row = self.folders.deserialize::<R::Row<'_>, _>(Row { reader: self, record, is_blank: false, next: 0 });
+            if !self.long_numbers.need_another_reading(row.is_ok()) {
+                return row.is_ok();
+            }
+        }
     }
 }
 
 struct Row<'r> {
     reader: &'r RowReader<'r>,
-    record: &'r Record<'r>,
-    blank: bool,
+    record: Record<'r>,
+    is_blank: bool,
     next: usize,
 }
 
 impl<'r> Row<'r> {
     #[inline(always)]
     fn cell<V>(&self, column: usize, read: impl FnOnce(Cell<'r>) -> Result<V, Fault>) -> Result<V, Fault> {
-        let Self { reader, record, blank, .. } = *self;
-        let mut text = record.field(column);
+        let reader = self.reader;
+        let (mut text, is_quoted) = self.record.field(column);
         if reader.columns.is_spaced && column > 0 {
             text = after_space(text, reader.columns.dialect).map_err(|fault| fault.in_column(column))?;
         }
-        let cell = Cell {
-            text,
-            record,
-            column,
-            options: reader.options,
-            blank_is_none: reader.blank_is_none[column],
-            decimal_commas: &reader.columns.decimal_commas,
-            only_none: blank,
-        };
-        read(cell).map_err(|fault| fault.in_column(column))
+        let (rules, long_numbers) = (&reader.rules[column], &reader.long_numbers);
+        read(Cell { text, is_quoted, rules, long_numbers, only_none: self.is_blank }).map_err(|fault| fault.in_column(column))
+    }
+
+    /// The column and the name of the next entry.
+    #[inline(always)]
+    fn entry(&self) -> Option<(usize, &'r str)> {
+        let Columns { named, headings, .. } = self.reader.columns;
+        if named.is_empty() { Some((self.next, headings.get(self.next)?)) } else { named.get(self.next).copied() }
+    }
+
+    #[inline(never)]
+    fn by_name<V: Visitor<'r>>(self, visitor: V) -> Result<V::Value, Fault> {
+        visitor.visit_map(self)
     }
 }
 
 /// A field of a file that has a space after each separator, without that space and the quotes after it.
+#[inline(never)]
 fn after_space(field: &str, dialect: Dialect) -> Result<&str, Fault> {
     let Some(text) = field.strip_prefix(' ') else { return Ok(field) };
     match text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).filter(|_| dialect.has_quotes) {
@@ -136,26 +195,37 @@ impl<'de> Deserializer<'de> for Row<'de> {
     type Error = Fault;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
-        if self.reader.columns.headings.is_empty() { self.deserialize_seq(visitor) } else { visitor.visit_map(self) }
+        if self.reader.columns.headings.is_empty() { self.deserialize_seq(visitor) } else { self.by_name(visitor) }
     }
 
+    /// The values are those of the struct's fields if it has names, and otherwise those of all columns.
+    #[inline(always)]
     fn deserialize_seq<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Fault> {
-        let row = visitor.visit_seq(&mut self)?;
-        match self.reader.columns.count {
-            count if count > self.next => Err(Fault::custom(format_args!("{count} fields are too many for the row"))),
-            _ => Ok(row),
+        let (row, columns) = (visitor.visit_seq(InOrder(&mut self))?, self.reader.columns);
+        match columns.in_order.len() {
+            count if count == self.next => Ok(row),
+            count if columns.named.is_empty() => Err(Fault::custom(format_args!("{count} fields are too many for the row"))),
+            _ => Err(Fault::custom("a field has a column under its name, and another under an alias")),
         }
     }
 
-    #[inline]
-    fn deserialize_struct<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Fault> {
-        self.deserialize_any(visitor)
+    #[inline(always)]
+    fn deserialize_struct<V: Visitor<'de>>(self, _: &str, names: &[&str], visitor: V) -> Result<V::Value, Fault> {
+        let Columns { headings, named, .. } = self.reader.columns;
+        let can_go_by_position = || headings.is_empty() || named.len() == names.len() && is_derived_visitor(type_name::<V>());
+        if *self.reader.goes_by_position.get_or_init(can_go_by_position) {
+            self.deserialize_seq(visitor)
+        } else {
+            self.by_name(visitor)
+        }
     }
 
+    #[inline(always)]
     fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Fault> {
         self.deserialize_seq(visitor)
     }
 
+    #[inline(always)]
     fn deserialize_tuple_struct<V: Visitor<'de>>(self, _: &str, _: usize, visitor: V) -> Result<V::Value, Fault> {
         self.deserialize_seq(visitor)
     }
@@ -172,25 +242,28 @@ impl<'de> Deserializer<'de> for Row<'de> {
     } }
 }
 
-impl<'de> SeqAccess<'de> for Row<'de> {
+/// Not a plain `&mut Row`, for which serde's own forwarding methods would not always be inlined.
+struct InOrder<'s, 'r>(&'s mut Row<'r>);
+
+impl<'de> SeqAccess<'de> for InOrder<'_, 'de> {
     type Error = Fault;
 
-    #[inline]
-    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Fault> {
-        if self.next == self.reader.columns.count {
-            return Ok(None);
-        }
-        self.next += 1;
-        self.cell(self.next - 1, |cell| seed.deserialize(cell)).map(Some)
-    }
-}
-
-impl<'de> Row<'de> {
-    /// The column and the name of the next entry.
     #[inline(always)]
-    fn entry(&self) -> Option<(usize, &'de str)> {
-        let Columns { named, headings, .. } = self.reader.columns;
-        if named.is_empty() { Some((self.next, headings.get(self.next)?)) } else { named.get(self.next).copied() }
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Fault> {
+        let Self(row) = self;
+        let Some(&column) = row.reader.columns.in_order.get(row.next) else { return Ok(None) };
+        row.next += 1;
+        row.cell(
+            column,
+            #[inline(always)]
+            |cell| seed.deserialize(cell),
+        )
+        .map(Some)
+    }
+
+    #[inline(always)]
+    fn next_element<T: serde::Deserialize<'de>>(&mut self) -> Result<Option<T>, Fault> {
+        self.next_element_seed(std::marker::PhantomData)
     }
 }
 

@@ -1,104 +1,105 @@
 //! Finding a record's start in the middle of a file, where a line end may be inside quotes.
 //!
-//! At the start of a line the parser is either inside quotes or outside. Both guesses are followed
-//! from some way back. Almost any quoted field makes them agree, and then the state is certain.
-//! Staying inside for longer than the record limit rules a guess out, since the piece that has that
-//! record fails anyway. Only if neither happens is the file followed from its first record.
+//! At the start of a line the scanner is either inside quotes or outside. Both guesses are followed from some way
+//! back. Almost any quoted field makes them agree, and then the state is certain. So it is where another task has
+//! begun a record. A guess that ends no record for longer than the record limit is ruled out, since the piece that
+//! has that record fails anyway.
 
 use super::Dialect;
+use super::scan::Scanner;
 use crate::base::Result;
-use crate::io::chunks::first_line_len;
+use crate::io::chunks::{Blocks, count_lines, first_line_len};
+use crate::io::survey::Summary;
 use crate::io::text::TextInput;
 
-const FIRST_LOOK_BACK: u64 = 64 << 10;
-
-/// Whether the parser is inside quotes after `bytes`, which start a field if not `inside`.
-pub(super) fn ends_in_quotes(bytes: &[u8], inside: bool, dialect: Dialect) -> bool {
-    let mut guess = Guess { inside, since: 0 };
-    guess.follow(bytes, 0, dialect, drop);
-    guess.inside
-}
-
-/// Whether a quoted field of `record` goes on after its closing quote, with more than spaces.
-pub(super) fn has_text_after_quotes(record: &[u8], dialect: Dialect) -> bool {
-    let goes_on = |quote: usize| {
-        let next = record[quote + 1..].iter().find(|&&byte| byte != b' ' || byte == dialect.delimiter);
-        record.get(quote + 1) != Some(&b'"')
-            && next.is_some_and(|next| ![dialect.delimiter, b'\n', b'\r'].contains(next))
-    };
-    let mut found = false;
-    Guess { inside: false, since: 0 }.follow(record, 0, dialect, |quote| found |= goes_on(quote));
-    found
-}
+/// What some lines do to each guess: first to that of starting outside quotes, then to that of starting inside.
+#[derive(Clone, Copy)]
+pub(in crate::io) struct Quoting([Outcome; 2]);
 
 #[derive(Clone, Copy)]
-struct Guess {
-    inside: bool,
-    /// The offset where the quoted field began, or later.
-    since: u64,
+struct Outcome {
+    ends_inside: bool,
+    ends_a_record: bool,
 }
 
-impl Guess {
-    /// Calls `closed` with the place of each quote that ends a field unless another follows.
-    fn follow(&mut self, bytes: &[u8], offset: u64, dialect: Dialect, mut closed: impl FnMut(usize)) {
-        let mut closed_at = None;
-        for quote in memchr::memchr_iter(b'"', bytes) {
-            let before = quote.checked_sub(1);
-            if self.inside {
-                let escapes = bytes[..quote].iter().rev().take_while(|&&byte| Some(byte) == dialect.escape).count();
-                if escapes % 2 == 1 {
-                    continue;
-                }
-                (self.inside, closed_at) = (false, Some(quote));
-                closed(quote);
-            } else if before.is_none_or(|before| [dialect.delimiter, b'\n', b'\r'].contains(&bytes[before])) {
-                *self = Self { inside: true, since: offset + quote as u64 };
-            } else {
-                // A doubled quote carries the field on. Any other in the middle of a field is text.
-                self.inside = closed_at == before;
-            }
+impl Quoting {
+    /// That of lines which are known to be whole records.
+    pub(super) const OF_RECORDS: Self = Self([Outcome { ends_inside: false, ends_a_record: true }; 2]);
+
+    fn of(lines: &[u8], dialect: Dialect) -> Self {
+        if memchr::memchr(b'"', lines).is_none() {
+            return Self([false, true].map(|ends_inside| Outcome { ends_inside, ends_a_record: !ends_inside }));
+        }
+        Self([false, true].map(|starts_inside| {
+            let (mut scanner, mut record_ends) = (Scanner::new(dialect, starts_inside), 0);
+            Blocks::of(lines).iter().for_each(|(_, block)| record_ends |= scanner.scan(block).record_ends);
+            Outcome { ends_inside: scanner.is_inside(), ends_a_record: record_ends != 0 }
+        }))
+    }
+
+    /// Whether the lines end inside quotes, if they settle that.
+    fn verdict(self, is_past_limit: bool) -> Option<bool> {
+        let Self([outside, inside]) = self;
+        match (outside.ends_a_record, inside.ends_a_record) {
+            _ if outside.ends_inside == inside.ends_inside => Some(outside.ends_inside),
+            (_, false) if is_past_limit => Some(outside.ends_inside),
+            (false, _) if is_past_limit => Some(inside.ends_inside),
+            _ => None,
         }
     }
 }
 
-/// The offset of the first record that starts in the piece, if one does.
-pub(super) fn first_record(text: &mut TextInput<'_>, first_of_file: u64, dialect: Dialect) -> Result<Option<u64>> {
-    let Some(line) = text.line_start(text.owned.clone())? else { return Ok(None) };
-    if !dialect.has_quotes {
-        return Ok(Some(line));
+impl Default for Quoting {
+    fn default() -> Self {
+        Self([false, true].map(|ends_inside| Outcome { ends_inside, ends_a_record: false }))
     }
-    let limit = text.place.options.record_limit as u64;
-    let mut look_backs = [FIRST_LOOK_BACK, limit.saturating_add(FIRST_LOOK_BACK), u64::MAX].into_iter();
-    let mut inside = loop {
-        let back = line.saturating_sub(look_backs.next().expect("the last look back is certain"));
-        let certain = back <= first_of_file;
-        let from = if certain { first_of_file } else { text.line_start(back..line)?.unwrap_or(line) };
-        let mut guesses = [false, !certain].map(|inside| Guess { inside, since: from });
-        text.seek(from)?;
-        while text.chunks.position() < line
-            && let Some(chunk) = text.place.next(&mut text.chunks, 0)?
-        {
-            let bytes = &chunk.bytes[..(line - chunk.offset).min(chunk.bytes.len() as u64) as usize];
-            guesses.iter_mut().for_each(|guess| guess.follow(bytes, chunk.offset, dialect, drop));
-        }
-        match guesses.map(|guess| (guess.inside, line - guess.since > limit)) {
-            [(a, _), (b, _)] if a == b => break a,
-            [(true, true), _] | [_, (true, true)] => break false,
-            _ => {}
-        }
-    };
+}
 
+impl Summary for Quoting {
+    fn then(self, later: Self) -> Self {
+        Self(self.0.map(|earlier| {
+            let later = later.0[usize::from(earlier.ends_inside)];
+            Outcome { ends_a_record: earlier.ends_a_record || later.ends_a_record, ..later }
+        }))
+    }
+}
+
+/// Goes to the first record that starts in the piece. Returns `false` if none does.
+pub(super) fn first_record(text: &mut TextInput<'_>, first_of_file: u64, dialect: Dialect) -> Result<bool> {
+    let Some(line) = text.first_owned_line()? else { return Ok(false) };
     text.seek(line)?;
-    let mut start = line;
-    while inside && let Some(chunk) = text.place.next(&mut text.chunks, 0)? {
-        let mut rest = chunk.bytes;
-        while inside && let Some(line) = rest.split_off(..first_line_len(rest)).filter(|line| !line.is_empty()) {
-            inside = ends_in_quotes(line, true, dialect);
-            start += line.len() as u64;
-        }
-        if start >= text.owned.end {
-            break;
+    if !dialect.has_quotes || !starts_inside(text, first_of_file..line, dialect)? {
+        return Ok(true);
+    }
+    while text.chunks.position() < text.owned.end
+        && let Some(chunk) = text.place.next(&mut text.chunks, 0)?
+    {
+        let mut scanner = Scanner::new(dialect, true);
+        let record_end = Blocks::of(chunk.bytes).iter().find_map(|(offset, block)| {
+            let record_ends = scanner.scan(block).record_ends;
+            (record_ends != 0).then(|| offset + record_ends.trailing_zeros() as usize)
+        });
+        if let Some(end) = record_end {
+            let start = chunk.offset + (end + first_line_len(&chunk.bytes[end..])) as u64;
+            return text.seek(start).map(|()| start < text.owned.end);
         }
     }
-    Ok((!inside && start < text.owned.end).then_some(start))
+    Ok(false)
+}
+
+/// Whether the line after `before`, which starts with the file's first record, starts inside quotes.
+fn starts_inside(text: &TextInput<'_>, before: std::ops::Range<u64>, dialect: Dialect) -> Result<bool> {
+    let (file, shared, limit) = (text.place.file, text.place.shared, text.place.options.record_limit);
+    let verdict = std::cell::Cell::new(None);
+    let is_enough = |quoting: Quoting, len: u64| {
+        verdict.set(quoting.verdict(len > (limit as u64).saturating_add(2)));
+        verdict.get().is_some()
+    };
+    let summarise = |lines: &[u8], offset: u64| {
+        shared.lines.note(offset..offset + lines.len() as u64, count_lines(lines));
+        Quoting::of(lines, dialect)
+    };
+    let quoting = shared.quoting(dialect).look_back((file, limit), before, is_enough, summarise);
+    let Quoting([from_outside, _]) = quoting.map_err(|error| file.error(error))?;
+    Ok(verdict.get().unwrap_or(from_outside.ends_inside))
 }

@@ -6,8 +6,9 @@ use std::ops::Range;
 use serde::de::value::{BorrowedStrDeserializer, SeqDeserializer};
 use serde::de::{DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
 
-use super::column::{Clock, Column, Start, Struct, Values};
-use crate::io::fault::Fault;
+use super::column::{Clock, Column, Dates, Start, Struct, Values};
+use crate::base::known::{self, Kind, Type};
+use crate::io::values::{DateFormats, Fault, does_not_fit, known_value, other_kind, visit_text};
 
 #[derive(Clone, Copy)]
 pub(super) struct Cell<'c> {
@@ -18,7 +19,7 @@ pub(super) struct Cell<'c> {
 impl<'c> Cell<'c> {
     #[inline(always)]
     fn is_null(self) -> bool {
-        self.column.nulls.as_ref().is_some_and(|nulls| nulls.is_null(self.index))
+        self.column.is_null(self.index)
     }
 
     /// The column's values, unless this cell is null. What an array has under a null is junk.
@@ -38,6 +39,29 @@ impl<'c> Cell<'c> {
             (Ok(signed), _) => visitor.visit_i64(signed),
             (_, Ok(unsigned)) => visitor.visit_u64(unsigned),
             _ => visitor.visit_i128(integer),
+        }
+    }
+
+    /// For the visitor of a known type.
+    #[inline(always)]
+    fn visit_known<V: Visitor<'c>>(self, kind: Kind, visitor: V) -> Result<V::Value, Fault> {
+        match self.known(kind)?.and_then(|value| known::make(value.to_kind(kind)?)) {
+            Some(made) => Ok(made),
+            None => self.converted_known(kind, visitor),
+        }
+    }
+
+    #[inline(never)]
+    fn converted_known<V: Visitor<'c>>(self, kind: Kind, visitor: V) -> Result<V::Value, Fault> {
+        match (self.known(kind)?, self.values()?) {
+            (Some(value), _) if value.to_kind(kind).is_none() => Err(other_kind(kind, value.kind())),
+            (Some(_), _) => self.text().and(Err(does_not_fit(type_name::<V::Value>()))),
+            (None, Values::Text(texts)) => visit_text(texts.value(self.index), &DateFormats::default(), visitor),
+            (None, _) => match (known_value(&self.text()?, kind), self.bytes()) {
+                (Some(value), _) => known::make(value).ok_or_else(|| self.is_not(&format!("one that a `{}` holds", type_name::<V::Value>()))),
+                (None, Some(bytes)) if kind == Kind::Uuid => visitor.visit_borrowed_bytes(bytes),
+                (None, _) => Err(self.is_not(&format!("a `{}`", type_name::<V::Value>()))),
+            },
         }
     }
 
@@ -90,16 +114,22 @@ macro_rules! same_as {
 impl<'c> Deserializer<'c> for Cell<'c> {
     type Error = Fault;
 
+    #[inline(always)]
     fn deserialize_any<V: Visitor<'c>>(self, visitor: V) -> Result<V::Value, Fault> {
+        if let Some(kind) = known::type_read_by::<V>().map(Type::kind) {
+            return self.visit_known(kind, visitor);
+        }
         let (Ok(values), index) = (self.values(), self.index) else { return visitor.visit_none() };
         match values {
             Values::Bool(flags) => visitor.visit_bool(flags.value(index)),
+            Values::Date(_) | Values::Time { .. } if self.column.dates == Dates::AsText => self.deserialize_str(visitor),
             Values::Signed(_) | Values::Unsigned(_) | Values::Date(_) | Values::Time { .. } => {
                 self.converted_integer(visitor)
             }
             Values::F32(numbers) => visitor.visit_f32(numbers[index]),
             Values::F64(numbers) => visitor.visit_f64(numbers[index]),
             Values::Text(_)
+            | Values::ShortDecimal { .. }
             | Values::Decimal { .. }
             | Values::WideDecimal(_)
             | Values::FixedBytes { is_uuid: true, .. } => self.deserialize_str(visitor),
@@ -151,6 +181,9 @@ impl<'c> Deserializer<'c> for Cell<'c> {
 
     #[inline(always)]
     fn deserialize_str<V: Visitor<'c>>(self, visitor: V) -> Result<V::Value, Fault> {
+        if let Some(kind) = known::type_read_by::<V>().map(Type::kind) {
+            return self.visit_known(kind, visitor);
+        }
         match self.values()? {
             Values::Text(texts) => visitor.visit_borrowed_str(texts.value(self.index)),
             _ => self.converted_text(visitor),
@@ -309,7 +342,8 @@ impl<'c, I: Iterator<Item = (usize, &'c str)>> MapAccess<'c> for Fields<'c, I> {
 
     #[inline]
     fn next_key_seed<S: DeserializeSeed<'c>>(&mut self, seed: S) -> Result<Option<S::Value>, Fault> {
-        let Some((column, name)) = self.fields.next() else { return Ok(None) };
+        let is_there = |column: &Column| !column.null_is_absent || !column.is_null(self.index);
+        let Some((column, name)) = self.fields.find(|&(column, _)| is_there(&self.of.columns[column])) else { return Ok(None) };
         self.column = column;
         seed.deserialize(BorrowedStrDeserializer::new(name)).map(Some)
     }

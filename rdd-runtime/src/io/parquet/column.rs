@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{
-    Date32Type, Decimal128Type, Decimal256Type, Float16Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type,
+    Date32Type, Decimal64Type, Decimal128Type, Decimal256Type, Float16Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type,
     Int64Type, Time32MillisecondType, UInt8Type, UInt16Type, UInt32Type, UInt64Type,
 };
 use arrow_array::{
@@ -24,6 +24,8 @@ pub(super) enum Note {
     Uuid,
     /// The source's first file has this time or timestamp in another unit.
     OtherUnit,
+    /// A null means that the field was left out when the row was saved.
+    NullIsAbsent,
 }
 
 impl Note {
@@ -32,6 +34,7 @@ impl Note {
             Self::Int96 => "rdd:int96",
             Self::Uuid => "rdd:uuid",
             Self::OtherUnit => "rdd:other-unit",
+            Self::NullIsAbsent => "rdd:null-is-absent",
         }
     }
 
@@ -44,8 +47,17 @@ impl Note {
     }
 }
 
+/// How dates and times are shown to a visitor that takes any value.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Dates {
+    AsIntegers,
+    AsText,
+}
+
 pub(super) struct Column {
     pub nulls: Option<NullBuffer>,
+    pub null_is_absent: bool,
+    pub dates: Dates,
     pub values: Values,
 }
 
@@ -61,9 +73,13 @@ pub(super) enum Values {
         bytes: FixedSizeBinaryArray,
         is_uuid: bool,
     },
+    ShortDecimal {
+        digits: ScalarBuffer<i64>,
+        scale: u8,
+    },
     Decimal {
         digits: ScalarBuffer<i128>,
-        scale: i8,
+        scale: u8,
     },
     WideDecimal(Decimal256Array),
     /// Days since 1970.
@@ -137,19 +153,27 @@ impl Struct {
     #[inline(never)]
     fn bind(&self, wanted: &'static [&'static str], visitor: &str) -> Binding {
         let fields = match_columns(&self.names, wanted);
-        let has_all = fields.as_ref().is_ok_and(|fields| fields.len() == wanted.len());
+        let has_all = fields.as_ref().is_ok_and(|fields| fields.len() == wanted.len())
+ && !self.columns.iter().any(|column| column.null_is_absent);
         Binding { wanted, fields, goes_by_position: has_all && crate::codec::is_derived_visitor(visitor) }
     }
 }
 
 impl Column {
-    pub fn new(array: &dyn Array, field: Option<&Field>) -> Self {
-        Self { nulls: array.logical_nulls().filter(|nulls| nulls.null_count() > 0), values: Values::new(array, field) }
+    pub fn new(array: &dyn Array, field: Option<&Field>, dates: Dates) -> Self {
+        let nulls = array.logical_nulls().filter(|nulls| nulls.null_count() > 0);
+        let null_is_absent = nulls.is_some() && Note::NullIsAbsent.is_on(field);
+        Self { nulls, null_is_absent, dates, values: Values::new(array, field, dates) }
+    }
+
+    #[inline(always)]
+    pub fn is_null(&self, index: usize) -> bool {
+        self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(index))
     }
 }
 
 impl Values {
-    fn new(array: &dyn Array, field: Option<&Field>) -> Self {
+    fn new(array: &dyn Array, field: Option<&Field>, dates: Dates) -> Self {
         use TimeUnit::Millisecond;
         let time = |counts, unit, start| {
             let start = if Note::Int96.is_on(field) { Start::Int96 } else { start };
@@ -173,7 +197,12 @@ impl Values {
             DataType::FixedSizeBinary(_) => {
                 Self::FixedBytes { bytes: array.as_fixed_size_binary().clone(), is_uuid: Note::Uuid.is_on(field) }
             }
-            &DataType::Decimal128(_, scale) => Self::Decimal { digits: numbers::<Decimal128Type>(array), scale },
+            &DataType::Decimal64(_, scale @ 0..) => {
+                Self::ShortDecimal { digits: numbers::<Decimal64Type>(array), scale: scale as u8 }
+            }
+            &DataType::Decimal128(_, scale @ 0..) => {
+                Self::Decimal { digits: numbers::<Decimal128Type>(array), scale: scale as u8 }
+            }
             DataType::Decimal256(..) => Self::WideDecimal(array.as_primitive::<Decimal256Type>().clone()),
             DataType::Date32 => Self::Date(numbers::<Date32Type>(array)),
             DataType::Time32(Millisecond) => {
@@ -185,12 +214,12 @@ impl Values {
             DataType::Duration(unit) => time(counts(array), *unit, Start::Duration),
             DataType::List(item) => {
                 let list = array.as_list::<i32>();
-                Self::List { offsets: list.offsets().clone(), items: Column::new(list.values(), Some(item)).into() }
+                Self::List { offsets: list.offsets().clone(), items: Column::new(list.values(), Some(item), dates).into() }
             }
             DataType::Map(..) => {
                 let (map, entries) = (array.as_map(), array.as_map().entries());
                 let [keys, values] =
-                    [0, 1].map(|side| Column::new(entries.column(side), Some(&entries.fields()[side])));
+                    [0, 1].map(|side| Column::new(entries.column(side), Some(&entries.fields()[side]), dates));
                 Self::Map { offsets: map.offsets().clone(), keys: keys.into(), values: values.into() }
             }
             DataType::Struct(fields) => {
@@ -199,7 +228,7 @@ impl Values {
                 Self::Struct(Struct {
                     repeated_name: fields.iter().map(|field| field.name()).find(|name| !seen.insert(*name)).cloned(),
                     names: fields.iter().map(|field| field.name().clone()).collect(),
-                    columns: columns.map(|(array, field)| Column::new(array, Some(field))).collect(),
+                    columns: columns.map(|(array, field)| Column::new(array, Some(field), dates)).collect(),
                     binding: OnceCell::new(),
                 })
             }

@@ -1,13 +1,14 @@
 //! Opening the row groups of a piece, with only the columns that the row's type has.
 
+use std::cell::OnceCell;
+
 use arrow_array::StructArray;
 use arrow_schema::Schema;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 use parquet::file::metadata::RowGroupMetaData;
 
-use super::BATCH_BYTES;
-use super::column::Column;
+use super::column::{Column, Dates};
 use super::footer::{read_footer, with_hints};
 use crate::base::{BoxError, Result};
 use crate::io::Piece;
@@ -15,6 +16,8 @@ use crate::io::fields::{Fields, match_columns};
 use crate::io::folders::FolderFields;
 use crate::io::input::{InputFile, Unchanged};
 
+/// Rows are read about this many bytes at a time.
+const BATCH_BYTES: usize = 512 << 10;
 const MOST_BATCH_ROWS: usize = 4096;
 /// A value that takes a few bits in the file takes about this much in a batch, with its levels.
 const BYTES_PER_VALUE: i64 = 16;
@@ -33,6 +36,17 @@ pub(super) struct Batch {
     pub rows: Column,
     pub len: usize,
     pub rows_before: u64,
+    arrays: StructArray,
+    rows_with_dates_as_text: OnceCell<Column>,
+}
+
+impl Batch {
+    /// Under `flatten` and the like, serde does not say whether a field wants a date as an integer or as text. So a
+    /// row that cannot be read with integers is tried with text.
+    #[cold]
+    pub fn rows_with_dates_as_text(&self) -> &Column {
+        self.rows_with_dates_as_text.get_or_init(|| Column::new(&self.arrays, None, Dates::AsText))
+    }
 }
 
 impl<'p> Batches<'p> {
@@ -55,7 +69,9 @@ impl<'p> Batches<'p> {
         };
         let len = batch.num_rows();
         self.rows_before += len as u64;
-        Ok(Some(Batch { rows: Column::new(&StructArray::from(batch), None), len, rows_before }))
+        let arrays = StructArray::from(batch);
+        let rows = Column::new(&arrays, None, Dates::AsIntegers);
+        Ok(Some(Batch { rows, len, rows_before, arrays, rows_with_dates_as_text: OnceCell::new() }))
     }
 }
 

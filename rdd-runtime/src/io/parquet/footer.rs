@@ -1,6 +1,6 @@
 //! Reading a file's footer, and settling the type of the array that each column is read into.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, Schema, TimeUnit};
@@ -11,6 +11,7 @@ use parquet::file::metadata::{FileMetaData, ParquetMetaData, RowGroupMetaData};
 use parquet::schema::types::ColumnDescPtr;
 
 use super::column::Note;
+use super::write::absent_fields;
 use crate::base::BoxError;
 use crate::io::Piece;
 use crate::io::fields::comparable;
@@ -24,8 +25,8 @@ pub(super) fn read_footer(input: &Unchanged) -> Result<ArrowReaderMetadata, BoxE
 /// Says how the arrays are to be made, and counts the rows anew, since some writers leave that count at zero.
 pub(super) fn with_hints(found: ArrowReaderMetadata, piece: &Piece<'_>) -> Result<ArrowReaderMetadata, BoxError> {
     let (file, groups) = (found.metadata().file_metadata(), found.metadata().row_groups());
-    let mut hints = Hints { leaves: leaves_of(file).into_iter(), piece, units_of_first_file: None };
-    let fields = found.schema().fields().iter().map(|field| hints.field(field)).collect::<Result<Vec<_>, _>>()?;
+    let mut hints = Hints { leaves: leaves_of(file).into_iter(), piece, absent_fields: absent_fields(file), units_of_first_file: None };
+    let fields = found.schema().fields().iter().map(|field| hints.field(field, field.name())).collect::<Result<Vec<_>, _>>()?;
     let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
 
     let rows = groups.iter().map(RowGroupMetaData::num_rows).fold(0, i64::saturating_add);
@@ -79,18 +80,33 @@ impl Leaf {
 struct Hints<'h> {
     leaves: std::vec::IntoIter<Leaf>,
     piece: &'h Piece<'h>,
+    absent_fields: BTreeSet<String>,
     /// The unit of each time and timestamp in the source's first file, once one has been needed.
     units_of_first_file: Option<HashMap<String, TimeUnit>>,
 }
 
 impl Hints<'_> {
-    fn field(&mut self, field: &Field) -> Result<Field, BoxError> {
+    /// A field of a struct. `path` has the names of the fields that lead to it, with points between them.
+    fn field(&mut self, field: &Field, path: &str) -> Result<Field, BoxError> {
+        let mut field = self.value(field, path)?;
+        if self.absent_fields.contains(path) {
+            Note::NullIsAbsent.put_on(&mut field);
+        }
+        Ok(field)
+    }
+
+    fn value(&mut self, field: &Field, path: &str) -> Result<Field, BoxError> {
         let data_type = match field.data_type() {
             DataType::Struct(fields) => {
-                DataType::Struct(fields.iter().map(|field| self.field(field)).collect::<Result<_, _>>()?)
+                let fields = fields.iter().map(|field| self.field(field, &format!("{path}.{}", field.name())));
+                DataType::Struct(fields.collect::<Result<_, _>>()?)
             }
-            DataType::List(item) => DataType::List(self.field(item)?.into()),
-            DataType::Map(entries, is_sorted) => DataType::Map(self.field(entries)?.into(), *is_sorted),
+            DataType::List(item) => DataType::List(self.value(item, path)?.into()),
+            DataType::Map(entries, is_sorted) => {
+                let DataType::Struct(sides) = entries.data_type() else { return Err("its schema is damaged".into()) };
+                let sides = sides.iter().map(|side| self.value(side, path)).collect::<Result<_, _>>()?;
+                DataType::Map(Field::clone(entries).with_data_type(DataType::Struct(sides)).into(), *is_sorted)
+            }
             _ => return self.leaf(field),
         };
         Ok(field.clone().with_data_type(data_type))
@@ -104,6 +120,9 @@ impl Hints<'_> {
             // times as large as it is in the file.
             DataType::Utf8 => field.set_data_type(DataType::Utf8View),
             DataType::Binary => field.set_data_type(DataType::BinaryView),
+            &DataType::Decimal128(precision @ ..=18, scale) if leaf.column.physical_type() == Type::INT64 => {
+                field.set_data_type(DataType::Decimal64(precision, scale));
+            }
             // In nanoseconds, Arrow's default, a year after 2262 would wrap around.
             DataType::Timestamp(..) if leaf.column.physical_type() == Type::INT96 => {
                 field.set_data_type(DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())));

@@ -10,41 +10,29 @@ mod footer;
 mod scalar;
 mod write;
 
-use serde::de::DeserializeOwned;
-
 use self::cell::Cell;
 use self::file::Batches;
-pub(crate) use self::write::{ParquetPart, parquet_schema};
-use super::fault::Fault;
+pub use self::write::ParquetPart;
+pub(crate) use self::write::{ColumnOptions, ParquetSave};
 use super::fields::Fields;
 use super::folders::FolderFields;
-use super::format::record_format;
-use super::{BadRecord, Format, Options, Piece};
+use super::values::Fault;
+use super::{BadRecord, Options, Piece, RecordReader, RowType};
 use crate::base::Result;
 use crate::fusion::{Out, Sink};
 
-/// Rows are turned into arrays, and back, about this many bytes at a time.
-const BATCH_BYTES: usize = 512 << 10;
+/// Reads the row groups that start in a piece.
+#[derive(Debug)]
+pub struct ParquetReader;
 
-record_format! {
-    /// Reads the row groups that start in a piece.
-    Parquet
-}
+impl RecordReader for ParquetReader {
+    const OPERATOR: &'static str = "parquet_file";
 
-impl<R: DeserializeOwned + 'static> Format for Parquet<R> {
-    type Row<'r> = Result<R, BadRecord>;
-    type Owned = Result<R, BadRecord>;
-
-    fn own(row: Self::Row<'_>) -> Self::Owned {
-        row
-    }
-
-    fn read<'t, T, S: Sink>(
-        &self,
+    fn read<'t, R: RowType, T, S: Sink>(
         piece: &Piece<'_>,
         _: &Options,
         out: &mut Out<'t, T, S>,
-        mut body: impl for<'r> FnMut(&'r str, Self::Row<'r>, &mut Out<'t, T, S>) -> Result<()>,
+        mut body: impl for<'r> FnMut(&'r str, Result<R::Row<'r>, Box<BadRecord>>, &mut Out<'t, T, S>) -> Result<()>,
     ) -> Result<()> {
         let fields = Fields::of::<R>();
         let folders = FolderFields::of(&piece.file.path, fields);
@@ -52,8 +40,14 @@ impl<R: DeserializeOwned + 'static> Format for Parquet<R> {
         while let Some(batch) = batches.next()? {
             for index in 0..batch.len {
                 out.task.poll_job()?;
-                let row = folders.deserialize(Cell { column: &batch.rows, index });
-                let row = row.map_err(|fault| batches.bad_record(&fault, batch.rows_before + index as u64 + 1));
+                let mut column = &batch.rows;
+                let row = loop {
+                    match folders.deserialize(Cell { column, index }) {
+                        Ok(row) => break Ok(row),
+                        Err(_) if std::ptr::eq(column, &batch.rows) => column = batch.rows_with_dates_as_text(),
+                        Err(fault) => break Err(batches.bad_record(&fault, batch.rows_before + index as u64 + 1)),
+                    }
+                };
                 body(&piece.file.name, row, out)?;
             }
             out.pause()?;
@@ -64,8 +58,8 @@ impl<R: DeserializeOwned + 'static> Format for Parquet<R> {
 
 impl Batches<'_> {
     #[cold]
-    fn bad_record(&self, fault: &Fault, line: u64) -> BadRecord {
+    fn bad_record(&self, fault: &Fault, line: u64) -> Box<BadRecord> {
         let (file, problem) = (self.file.name.clone(), fault.to_string());
-        BadRecord { file, line, column: None, heading: None, value: String::new(), problem }
+        Box::new(BadRecord { file, line, column: None, heading: None, value: String::new(), problem })
     }
 }

@@ -1,26 +1,42 @@
 //! A cell as another type than its column's: each conversion keeps the value, or is a fault.
 
-use arrow_array::temporal_conversions::{
-    date32_to_datetime, timestamp_ms_to_datetime, timestamp_ns_to_datetime, timestamp_s_to_datetime,
-    timestamp_us_to_datetime,
-};
-use arrow_array::types::{Decimal128Type, DecimalType};
+use arrow_array::temporal_conversions::{date32_to_datetime, time64ns_to_time};
 use arrow_schema::TimeUnit;
 use serde::de::Error as _;
 
 use super::cell::Cell;
 use super::column::{Clock, Start, Values};
-use crate::io::fault::Fault;
+use crate::base::known::{Kind, NANOS_PER_SECOND, SECONDS_PER_DAY, Scaled, Timestamp, Value};
+use crate::io::values::Fault;
 
-/// The powers of ten that an `f64` holds exactly, as it does integers up to `EXACT_IN_F64`.
-const POWERS_OF_TEN: [f64; 23] = [
-    1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20,
-    1e21, 1e22,
-];
-const EXACT_IN_F64: u128 = 1 << f64::MANTISSA_DIGITS;
 const NANOSECONDS_PER_MICROSECOND: i128 = 1000;
 
 impl<'c> Cell<'c> {
+    /// The value, if the column has a known type. `wanted` only saves time, and settles what INT96 is.
+    #[inline(always)]
+    pub fn known(self, wanted: Kind) -> Result<Option<Value>, Fault> {
+        Ok(match (wanted, self.values()?) {
+            (Kind::Date, Values::Date(days)) => Some(Value::Date(days[self.index])),
+            (Kind::Decimal, Values::ShortDecimal { digits, scale }) => {
+                Some(Value::Decimal(Scaled { digits: digits[self.index].into(), scale: (*scale).into() }))
+            }
+            (Kind::Decimal, Values::Decimal { digits, scale }) => {
+                Some(Value::Decimal(Scaled { digits: digits[self.index], scale: (*scale).into() }))
+            }
+            (Kind::Uuid, Values::FixedBytes { bytes, .. }) => bytes.value(self.index).try_into().ok().map(Value::Uuid),
+            (Kind::Date | Kind::Time | Kind::LocalTimestamp | Kind::Instant, Values::Time { counts, clock }) => {
+                clock.value(counts[self.index], wanted)
+            }
+            (Kind::Time | Kind::LocalTimestamp | Kind::Instant, Values::Date(days)) => Some(Value::Date(days[self.index])),
+            _ => None,
+        })
+    }
+
+    #[inline(always)]
+    fn decimal(self) -> Option<Scaled> {
+        if let Ok(Some(Value::Decimal(decimal))) = self.known(Kind::Decimal) { Some(decimal) } else { None }
+    }
+
     pub fn integer(self) -> Result<i128, Fault> {
         let whole = |number: f64| (number.fract() == 0.0 && number.abs() < i128::MAX as f64).then_some(number as i128);
         let integer = match self.values()? {
@@ -29,9 +45,8 @@ impl<'c> Cell<'c> {
             Values::Bool(flags) => Some(flags.value(self.index).into()),
             Values::F32(numbers) => whole(numbers[self.index].into()),
             Values::F64(numbers) => whole(numbers[self.index]),
-            Values::Decimal { digits, scale } => {
-                let (digits, one) = (digits[self.index], 10i128.checked_pow(*scale as u32));
-                one.filter(|one| digits % one == 0).map(|one| digits / one)
+            Values::ShortDecimal { .. } | Values::Decimal { .. } => {
+                self.decimal().and_then(|decimal| decimal.with_scale(0)).map(|whole| whole.digits)
             }
             Values::WideDecimal(_) => {
                 let text = self.text()?;
@@ -59,13 +74,7 @@ impl<'c> Cell<'c> {
     pub fn float(self) -> Result<f64, Fault> {
         match self.values()? {
             Values::F64(numbers) => Ok(numbers[self.index]),
-            Values::Decimal { digits, scale }
-                if digits[self.index].unsigned_abs() <= EXACT_IN_F64 && (*scale as usize) < POWERS_OF_TEN.len() =>
-            {
-                // Both are exact, so the quotient is rounded only once.
-                Ok(digits[self.index] as i64 as f64 / POWERS_OF_TEN[*scale as usize])
-            }
-            _ => self.other_float(),
+            _ => self.decimal().and_then(Scaled::to_float_if_short).map_or_else(|| self.other_float(), Ok),
         }
     }
 
@@ -73,7 +82,7 @@ impl<'c> Cell<'c> {
     fn other_float(self) -> Result<f64, Fault> {
         let float = match self.values()? {
             Values::F32(numbers) => Some(numbers[self.index].into()),
-            Values::Decimal { .. } | Values::WideDecimal(_) => self.text()?.parse().ok(),
+            Values::ShortDecimal { .. } | Values::Decimal { .. } | Values::WideDecimal(_) => self.text()?.parse().ok(),
             Values::Signed(_) | Values::Unsigned(_) => {
                 let integer = self.integer()?;
                 (integer as f64 as i128 == integer).then_some(integer as f64)
@@ -102,9 +111,7 @@ impl<'c> Cell<'c> {
             Values::Unsigned(numbers) => numbers[self.index].to_string(),
             Values::F32(numbers) => numbers[self.index].to_string(),
             Values::F64(numbers) => numbers[self.index].to_string(),
-            Values::Decimal { digits, scale } => {
-                Decimal128Type::format_decimal(digits[self.index], Decimal128Type::MAX_PRECISION + 1, *scale)
-            }
+            Values::ShortDecimal { .. } | Values::Decimal { .. } => self.decimal().ok_or_else(out_of_range)?.to_string(),
             Values::WideDecimal(decimals) => decimals.value_as_string(self.index),
             Values::FixedBytes { bytes, is_uuid: true } => {
                 uuid::Uuid::from_slice(bytes.value(self.index)).map_err(Fault::custom)?.to_string()
@@ -113,22 +120,15 @@ impl<'c> Cell<'c> {
             Values::Time { counts, clock: Clock { start: Start::Duration, unit, .. } } => {
                 duration_text(counts[self.index], *unit)
             }
-            Values::Time { counts, clock } => {
-                let instant = match clock.unit {
-                    TimeUnit::Second => timestamp_s_to_datetime(counts[self.index]),
-                    TimeUnit::Millisecond => timestamp_ms_to_datetime(counts[self.index]),
-                    TimeUnit::Microsecond => timestamp_us_to_datetime(counts[self.index]),
-                    TimeUnit::Nanosecond => timestamp_ns_to_datetime(counts[self.index]),
-                };
-                match (instant.ok_or_else(out_of_range)?, clock.start) {
-                    (instant, Start::Midnight) if instant.date() == Default::default() => instant.time().to_string(),
-                    (_, Start::Midnight) => {
-                        return Err(Fault::custom("the time is not within a day; read it as an integer"));
-                    }
-                    (instant, Start::LocalEpoch) => format!("{instant:?}"),
-                    (instant, _) => format!("{instant:?}Z"),
+            Values::Time { counts, clock } => match clock.value(counts[self.index], Kind::Instant) {
+                Some(Value::Timestamp(at)) => {
+                    let (days, time) = at.day_and_time().ok_or_else(out_of_range)?;
+                    let (day, time) = date32_to_datetime(days).zip(time64ns_to_time(time as i64)).ok_or_else(out_of_range)?;
+                    format!("{}T{time}{}", day.date(), if at.offset.is_some() { "Z" } else { "" })
                 }
-            }
+                Some(Value::Time(time)) => time64ns_to_time(time as i64).ok_or_else(out_of_range)?.to_string(),
+                _ => return Err(Fault::custom("the time is not within a day; read it as an integer")),
+            },
             other => {
                 let bytes = self.bytes().ok_or_else(|| Fault::custom(format_args!("{} is not text", kind(other))))?;
                 String::from_utf8(bytes.to_vec())
@@ -147,14 +147,42 @@ impl<'c> Cell<'c> {
     }
 }
 
+impl Clock {
+    /// `None` for a duration, and for a time that is not within a day.
+    #[inline(always)]
+    fn value(self, count: i64, wanted: Kind) -> Option<Value> {
+        let split = |per_second: i64| {
+            (count.div_euclid(per_second), (count.rem_euclid(per_second) * (NANOS_PER_SECOND as i64 / per_second)) as u32)
+        };
+        let (seconds, nanos) = match self.unit {
+            TimeUnit::Second => split(1),
+            TimeUnit::Millisecond => split(1_000),
+            TimeUnit::Microsecond => split(1_000_000),
+            TimeUnit::Nanosecond => split(1_000_000_000),
+        };
+        let offset = match self.start {
+            Start::Duration => return None,
+            Start::Midnight => {
+                let is_in_day = (0..SECONDS_PER_DAY).contains(&seconds);
+                return is_in_day.then(|| Value::Time(seconds as u64 * NANOS_PER_SECOND + u64::from(nanos)));
+            }
+            Start::LocalEpoch => None,
+            Start::UtcEpoch => Some(0),
+            // INT96 does not say whether it is UTC, so a type without a zone can have it too.
+            Start::Int96 => (wanted == Kind::Instant).then_some(0),
+        };
+        Some(Value::Timestamp(Timestamp { seconds, nanos, offset }))
+    }
+}
+
 fn duration_text(count: i64, unit: TimeUnit) -> String {
-    let digits = match unit {
+    let scale = match unit {
         TimeUnit::Second => 0,
         TimeUnit::Millisecond => 3,
         TimeUnit::Microsecond => 6,
         TimeUnit::Nanosecond => 9,
     };
-    let seconds = Decimal128Type::format_decimal(count.unsigned_abs().into(), Decimal128Type::MAX_PRECISION, digits);
+    let seconds = Scaled { digits: count.unsigned_abs().into(), scale };
     format!("{}PT{seconds}s", if count < 0 { "-" } else { "" })
 }
 
@@ -165,7 +193,7 @@ fn kind(values: &Values) -> String {
         Values::F32(_) | Values::F64(_) => "a float",
         Values::Text(_) => "a text",
         Values::Bytes(_) | Values::FixedBytes { .. } => "a binary value",
-        Values::Decimal { .. } | Values::WideDecimal(_) => "a decimal",
+        Values::ShortDecimal { .. } | Values::Decimal { .. } | Values::WideDecimal(_) => "a decimal",
         Values::Date(_) => "a date",
         Values::Time { .. } => "a time",
         Values::List { .. } => "a list",

@@ -30,7 +30,7 @@ use crate::schedule::{Job, Runtime};
 #[derive(Clone)]
 pub(crate) struct Staging {
     pub(super) output: Output,
-    /// The bytes that a task may use for compressing.
+    /// The bytes that a task may use for encoding and compressing.
     pub(super) task_memory: usize,
     folder: PathBuf,
     /// What a finished part's name ends in.
@@ -49,6 +49,10 @@ impl Staging {
         extension: &str,
         write: &(dyn Fn(&Job, &Self) -> Result<()> + Sync),
     ) -> Result<()> {
+        #[cfg(feature = "parquet")]
+        if extension != "parquet" && output.columns != Default::default() {
+            return Err(output.error("`.decimal(..)`, `.round()` and `.nanoseconds()` are only for Parquet").at(site));
+        }
         let parents = changed_parents(&output.path);
         // Parquet compresses inside the file.
         let packed = output.compression.filter(|_| extension != "parquet").map(Compression::extension);
@@ -71,6 +75,12 @@ impl Staging {
 
     pub(super) fn part(&self, index: usize) -> PathBuf {
         self.folder.join(NEW).join(format!("{index}.unfinished"))
+    }
+
+    /// A file without a name, beside the parts.
+    #[cfg(feature = "parquet")]
+    pub(super) fn scratch_file(&self) -> io::Result<File> {
+        tempfile::tempfile_in(&self.folder)
     }
 
     /// A network file system may report a failed write only now, and only to the writer.

@@ -2,11 +2,15 @@
 
 use std::fmt::Display;
 
+#[cfg(feature = "parquet")]
+use serde::Deserialize;
 use serde::Serialize;
 
 use crate::base::Result;
 use crate::fusion::{Loop, Push, Sink};
 use crate::io::{CsvRows, Encodes, Encoding, For, JsonRows, Output, Part, Staging, TextRows};
+#[cfg(feature = "parquet")]
+use crate::io::{ParquetPart, ParquetSave};
 use crate::rdd::Rdd;
 
 impl<'a, T: 'a> Rdd<'a, T> {
@@ -97,7 +101,8 @@ impl<'a, T: 'a> Rdd<'a, T> {
 
     /// Writes structs as Parquet, with a column for each field. Needs the feature `parquet`.
     ///
-    /// Pages are compressed with Snappy unless the output asks for another codec.
+    /// The columns are what `Serialize` writes. Dates, times, decimals and UUIDs get Parquet's own types, with their
+    /// crate's feature; see [`Output::decimal`]. Pages are compressed with Snappy unless the output asks for another codec.
     ///
     /// # Examples
     /// ```
@@ -115,22 +120,33 @@ impl<'a, T: 'a> Rdd<'a, T> {
     #[track_caller]
     pub fn save_as_parquet(&self, output: impl Into<Output>) -> Result<()>
     where
-        T: crate::base::Data,
+        T: Serialize + Deserialize<'static>,
     {
-        use crate::io::{ParquetPart, parquet_schema};
-        let (site, output) = (crate::base::Site::caller("save_as_parquet"), output.into());
-        // Parquet files cannot be joined end to end.
-        let rows = if output.is_file() { self.coalesce(1) } else { self.clone() };
-        let schema = parquet_schema::<T>().map_err(|error| error.at(site))?;
-        Staging::save(self.runtime(), site, output, "parquet", &|job, staging| {
-            let parts = rows.plan.stage(job, site, &|task, partition| {
-                let mut part = ParquetPart::new(staging, partition, &schema, task.scratch.shares().combiner)?;
-                rows.each_row(task, partition, |row| part.push(&row))?;
-                part.finish()
-            })?;
-            let parts = job.gather(parts)?.len();
-            job.once(|| staging.commit(parts))
+        self.to("save_as_parquet").save_as_parquet(output)
+    }
+}
+
+#[cfg(feature = "parquet")]
+impl<T: Serialize + Deserialize<'static>> Loop<'_, T, ParquetPart> {
+    pub fn save_as_parquet(self, output: impl Into<Output>) -> Result<()> {
+        let output = output.into();
+        let save = ParquetSave::new::<T>(&output).map_err(|error| error.at(self.site))?;
+        Staging::save(&self.plan.runtime, self.site, output, "parquet", &|job, staging| {
+            let start = |_: &_, partition| Ok(save.part(staging, partition));
+            let footers = job.gather(self.stage(job, start, |part, _| part.finish())?)?;
+            job.once(|| save.commit(staging, &footers))
         })
+    }
+}
+
+#[cfg(feature = "parquet")]
+impl Sink for ParquetPart {}
+
+#[cfg(feature = "parquet")]
+impl<Sh, R: Serialize> Push<Sh, R> for ParquetPart {
+    #[inline(always)]
+    fn push(&mut self, row: R) -> Result<()> {
+        self.add(&row)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The error of the deserializers that read CSV and Parquet.
+//! The error of the deserializers that read records.
 
 use std::fmt;
 
@@ -6,7 +6,7 @@ use serde::de;
 
 /// Why a record is not a row.
 #[derive(Debug)]
-pub(super) struct Fault(Box<Details>);
+pub(crate) struct Fault(Box<Details>);
 
 #[derive(Debug)]
 struct Details {
@@ -14,6 +14,7 @@ struct Details {
     column: Option<usize>,
     /// The field is blank, and its type is an `Option` of something that cannot be.
     in_option: bool,
+    missing_field: Option<&'static str>,
 }
 
 impl Fault {
@@ -21,10 +22,15 @@ impl Fault {
         self.0.column
     }
 
+    pub fn name_of_missing_field(&self) -> Option<&'static str> {
+        self.0.missing_field
+    }
+
     pub fn is_in_option(&self) -> bool {
         self.0.in_option
     }
 
+    #[cold]
     pub fn in_column(mut self, column: usize) -> Self {
         self.0.column = Some(column);
         self
@@ -55,10 +61,12 @@ impl std::error::Error for Fault {}
 impl de::Error for Fault {
     #[cold]
     fn custom<T: fmt::Display>(problem: T) -> Self {
-        Self(Box::new(Details { problem: problem.to_string(), column: None, in_option: false }))
+        Self(Box::new(Details { problem: problem.to_string(), column: None, in_option: false, missing_field: None }))
     }
 
     fn missing_field(name: &'static str) -> Self {
-        Self::custom(format_args!("the file has no column for the field `{name}`"))
+        let mut fault = Self::custom(format_args!("the file has no column for the field `{name}`"));
+        fault.0.missing_field = Some(name);
+        fault
     }
 }

@@ -1,0 +1,108 @@
+//! The distinct values of a column's chunk, which its pages refer to by number.
+
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
+
+use crate::codec::hash;
+
+/// What a value takes in the table, at worst.
+const TABLE_BYTES_PER_VALUE: usize = 32;
+/// A dictionary is given up once this share of a chunk's values is distinct.
+const MOST_DISTINCT_PERCENT: usize = 75;
+
+/// Values in the plain encoding: each of a fixed width, or after its length.
+#[derive(Clone, Copy)]
+pub(super) struct Plain<'v> {
+    pub bytes: &'v [u8],
+    pub width: Option<usize>,
+}
+
+impl<'v> Iterator for Plain<'v> {
+    /// With its length, if it has one.
+    type Item = &'v [u8];
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<&'v [u8]> {
+        let len = match self.width {
+            Some(width) => width,
+            None => size_of::<u32>() + u32::from_le_bytes(*self.bytes.first_chunk()?) as usize,
+        };
+        self.bytes.split_off(..len)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Dictionary {
+    /// In the plain encoding.
+    pub values: Vec<u8>,
+    pub len: usize,
+    table: HashTable<Known>,
+    values_seen: usize,
+}
+
+struct Known {
+    /// The value itself if it is short, and otherwise its hash.
+    key: u64,
+    offset: u32,
+    number: u16,
+}
+
+impl Dictionary {
+    /// Sets `numbers` to those of a page's values. Returns `false` if the dictionary would take more than
+    /// `most_bytes`, or does not pay. It then has only the values of earlier pages, and can take no more.
+    pub fn look_up(&mut self, page: Plain<'_>, most_bytes: usize, numbers: &mut Vec<u16>) -> bool {
+        let before = (self.values.len(), self.len);
+        numbers.clear();
+        // The common widths get loops of their own.
+        let fits = match page.width {
+            Some(4) => self.add_all(Plain { width: Some(4), ..page }, most_bytes, numbers),
+            Some(8) => self.add_all(Plain { width: Some(8), ..page }, most_bytes, numbers),
+            _ => self.add_all(page, most_bytes, numbers),
+        };
+        self.values_seen += numbers.len();
+        if fits && self.len * 100 <= self.values_seen * MOST_DISTINCT_PERCENT {
+            return true;
+        }
+        self.values.truncate(before.0);
+        self.values.shrink_to_fit();
+        (self.len, self.table) = (before.1, HashTable::new());
+        false
+    }
+
+    #[inline(always)]
+    fn add_all(&mut self, page: Plain<'_>, most_bytes: usize, numbers: &mut Vec<u16>) -> bool {
+        for value in page {
+            let short = short_key(value);
+            let key = short.unwrap_or_else(|| hash(value));
+            let is_same = |known: &Known| {
+                let is_exact = short.is_some() && page.width.is_some();
+                known.key == key && (is_exact || self.values[known.offset as usize..].starts_with(value))
+            };
+            match self.table.entry(spread(key), is_same, |known| spread(known.key)) {
+                Entry::Occupied(known) => numbers.push(known.get().number),
+                Entry::Vacant(room) => {
+                    let bytes = self.values.len() + value.len() + self.len * TABLE_BYTES_PER_VALUE;
+                    let Some(number) = u16::try_from(self.len).ok().filter(|_| bytes <= most_bytes) else { return false };
+                    room.insert(Known { key, offset: self.values.len() as u32, number });
+                    self.values.extend_from_slice(value);
+                    self.len += 1;
+                    numbers.push(number);
+                }
+            }
+        }
+        true
+    }
+}
+
+/// A value of up to eight bytes as a number. Each has at least four.
+#[inline(always)]
+fn short_key(value: &[u8]) -> Option<u64> {
+    let (first, last) = (u32::from_le_bytes(*value.first_chunk()?), u32::from_le_bytes(*value.last_chunk()?));
+    (value.len() <= size_of::<u64>()).then_some(u64::from(first) | u64::from(last) << 32)
+}
+
+#[inline(always)]
+fn spread(key: u64) -> u64 {
+    let product = u128::from(key) * 0x9E37_79B9_7F4A_7C15;
+    product as u64 ^ (product >> 64) as u64
+}

@@ -1,0 +1,142 @@
+//! Saving rows as Parquet.
+//!
+//! A row's `Serialize` is [shredded](shred) into a [tree of columns](node), which takes its shape from a
+//! [sample](sample) row and then from the real ones. Every so often, each leaf's values become a page of its
+//! [chunk](chunk), and at last the chunks become a [row group](groups). The `parquet` crate writes the headers and
+//! the [footer](footer). Its own encoders would need each value in an Arrow array first, and a buffer of a fixed size
+//! for each column.
+
+mod chunk;
+mod compress;
+mod dictionary;
+mod footer;
+mod groups;
+mod hints;
+mod leaf;
+mod node;
+mod options;
+mod rle;
+mod sample;
+mod schema;
+mod shred;
+mod statistics;
+mod table;
+
+use std::fs::File;
+use std::io::Write;
+
+use serde::{Deserialize, Serialize};
+
+pub(super) use self::footer::absent_fields;
+use self::footer::{Footer, MAGIC};
+use self::groups::RowGroups;
+pub(crate) use self::options::ColumnOptions;
+use self::table::Table;
+use crate::base::{BoxError, Error, ErrorKind, Result};
+use crate::io::{Output, Staging};
+
+/// Pages end after this many rows, if they are not full before.
+const MOST_PAGE_ROWS: usize = 20_000;
+
+/// What all parts of a save start from.
+pub(crate) struct ParquetSave {
+    table: Table,
+    type_name: &'static str,
+}
+
+impl ParquetSave {
+    /// Fails at once for most types that have no columns.
+    pub fn new<T: Serialize + Deserialize<'static>>(output: &Output) -> Result<Self> {
+        output.columns.check().map_err(|problem| output.error(problem))?;
+        let (mut table, type_name) = (Table::new(output.columns.clone()), std::any::type_name::<T>());
+        let primed = sample::sample::<T>().and_then(|sample| match sample {
+            Some(sample) => table.prime(&sample).and_then(|()| table.schema().map(drop)),
+            None => Ok(()),
+        });
+        primed.map_err(|problem| no_columns(type_name, &problem))?;
+        Ok(Self { table, type_name })
+    }
+
+    pub fn part(&self, staging: &Staging, partition: usize) -> ParquetPart {
+        // The first part of a single file is its magic bytes, and the last is its footer.
+        let index = partition + usize::from(staging.output.is_file());
+        let (table, staging) = (self.table.clone(), staging.clone());
+        ParquetPart { page_bytes: RowGroups::page_bytes(&staging, &table), table, staging, index, groups: None }
+    }
+
+    /// Writes what no task could, and commits. `footers` are those of the parts, where they have rows.
+    pub fn commit(&self, staging: &Staging, footers: &[Option<Vec<u8>>]) -> Result<()> {
+        let write = |index: usize, bytes: &[&[u8]]| {
+            let mut file = File::create(staging.part(index))?;
+            file.write_all(&bytes.concat()).and_then(|()| staging.sync_part(index, &file))
+        };
+        let mut whole = None::<Footer>;
+        for footer in footers.iter().flatten() {
+            let added = Footer::decode(footer)
+                .and_then(|footer| whole.get_or_insert_with(|| Footer::new(footer.schema.root_schema_ptr())).append(footer));
+            added.map_err(|error| staging.output.error(error))?;
+        }
+        let whole = match whole {
+            Some(whole) => whole,
+            None => Footer::new(self.table.schema().map_err(|problem| no_columns(self.type_name, &problem))?),
+        };
+        let finish = || -> Result<usize, BoxError> {
+            let footer = whole.encode()?;
+            if staging.output.is_file() {
+                write(0, &[MAGIC])?;
+                write(footers.len() + 1, &[&footer])?;
+            }
+            for index in (0..footers.len()).filter(|&index| footers[index].is_none()) {
+                if staging.output.is_file() { write(index + 1, &[])? } else { write(index, &[MAGIC, &footer])? }
+            }
+            Ok(footers.len() + if staging.output.is_file() { 2 } else { 0 })
+        };
+        staging.commit(finish().map_err(|error| staging.output.error(error))?)
+    }
+}
+
+fn no_columns(type_name: &str, problem: &dyn std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Output, format!("rows of type `{type_name}` have no Parquet columns: {problem}"))
+}
+
+/// One partition of a save.
+pub struct ParquetPart {
+    staging: Staging,
+    index: usize,
+    table: Table,
+    /// What the pages of all columns may hold together.
+    page_bytes: usize,
+    /// Starts with the first pages, which settle the columns.
+    groups: Option<RowGroups>,
+}
+
+impl ParquetPart {
+    #[inline(always)]
+    pub(crate) fn add<R: Serialize>(&mut self, row: &R) -> Result<()> {
+        self.table.add(row).map_err(|error| self.staging.output.error(error))?;
+        if self.table.bytes() < self.page_bytes && self.table.rows() < MOST_PAGE_ROWS {
+            return Ok(());
+        }
+        self.end_pages().map_err(|error| self.staging.output.error(error))
+    }
+
+    #[inline(never)]
+    fn end_pages(&mut self) -> Result<(), BoxError> {
+        let groups = match &mut self.groups {
+            Some(groups) => groups,
+            None => self.groups.insert(RowGroups::create(&self.staging, self.index, &self.table)?),
+        };
+        groups.add_pages(&mut self.table)
+    }
+
+    /// Returns the footer, unless the part has no rows. Only for a single file does that have the row groups.
+    pub(crate) fn finish(mut self) -> Result<Option<Vec<u8>>> {
+        let mut finish = || {
+            if self.table.rows() > 0 {
+                self.end_pages()?;
+            }
+            self.groups.take().map(|groups| groups.finish(&self.table)).transpose()
+        };
+        finish().map_err(|error| self.staging.output.error(error))
+    }
+}

@@ -1,0 +1,99 @@
+//! Values from text, as CSV's fields, JSON's strings and the names of folders have them.
+
+#[cfg(any(feature = "chrono", feature = "jiff"))]
+mod date_format;
+mod dates;
+mod fault;
+mod long_numbers;
+mod numbers;
+
+use std::any::type_name;
+
+use serde::de::{Error as _, Visitor};
+
+pub(super) use self::dates::DateFormats;
+pub(super) use self::fault::Fault;
+pub(super) use self::long_numbers::LongNumbers;
+pub(crate) use self::numbers::DecimalMark;
+pub(super) use self::numbers::{Float, boolean, has_decimal_comma, plain_number, whole_number};
+use crate::base::known::{self, Kind, Scaled, Type, Value};
+
+/// Shows `text` to a visitor that has asked for text. A known type reads more forms than its own visitor does.
+#[inline(always)]
+pub(super) fn visit_text<'r, V: Visitor<'r>>(text: &'r str, formats: &DateFormats, visitor: V) -> Result<V::Value, Fault> {
+    let Some(kind) = known::type_read_by::<V>().map(Type::kind) else {
+        return visitor.visit_borrowed_str(text).map_err(|fault: Fault| name_missing_feature(fault, type_name::<V::Value>()));
+    };
+    let value = match kind {
+        Kind::Uuid => return visitor.visit_borrowed_str(text.trim()),
+        Kind::Decimal => Scaled::parse(text).map(Value::Decimal),
+        _ => dates::read(text, kind, formats)?,
+    };
+    match value.and_then(|value| value.to_kind(kind)) {
+        Some(value) => known::make(value).ok_or_else(|| does_not_fit(type_name::<V::Value>())),
+        // The type's own visitor would round such a number.
+        None if kind == Kind::Decimal && text.parse::<f64>().is_ok_and(f64::is_finite) => {
+            Err(does_not_fit(type_name::<V::Value>()))
+        }
+        None => visitor.visit_borrowed_str(text).map_err(|fault: Fault| advise(fault, kind, value)),
+    }
+}
+
+/// The value of this `kind` that `text` has, in a form that needs no option.
+#[cfg(feature = "parquet")]
+pub(super) fn known_value(text: &str, kind: Kind) -> Option<Value> {
+    match kind {
+        Kind::Uuid => uuid::Uuid::try_parse(text).ok().map(|uuid| Value::Uuid(uuid.into_bytes())),
+        Kind::Decimal => Scaled::parse(text).map(Value::Decimal),
+        _ => dates::read(text, kind, &DateFormats::default()).ok()??.to_kind(kind),
+    }
+}
+
+/// Whether `V` makes a decimal of any crate. Those take a float too, and would so lose digits and their scale.
+#[inline(always)]
+pub(super) fn wants_decimal<'r, V: Visitor<'r>>() -> bool {
+    match known::type_read_by::<V>() {
+        Some(known) => known.kind() == Kind::Decimal,
+        None => type_name::<V>().ends_with("DecimalVisitor"),
+    }
+}
+
+#[cold]
+pub(super) fn does_not_fit(type_name: &str) -> Fault {
+    Fault::custom(format_args!("a `{type_name}` cannot hold this value exactly; read it as a `String`"))
+}
+
+/// `found` is what the text is, if it is a known value of another kind than the one `wanted`.
+#[cold]
+fn advise(fault: Fault, wanted: Kind, found: Option<Value>) -> Fault {
+    match (wanted, found.map(Value::kind)) {
+        (Kind::Decimal, _) => fault,
+        (_, Some(found)) => other_kind(wanted, found),
+        (_, None) => Fault::custom(format_args!("{fault}; if it is a date or a time, `.date_format(..)` names its form")),
+    }
+}
+
+#[cold]
+pub(super) fn other_kind(wanted: Kind, found: Kind) -> Fault {
+    let describe = |kind| match kind {
+        Kind::Date => ("a date", "a `NaiveDate` or jiff's `Date`"),
+        Kind::Time => ("a time of day", "a `NaiveTime` or jiff's `Time`"),
+        Kind::LocalTimestamp => ("a timestamp without a zone", "a `NaiveDateTime` or jiff's `DateTime`"),
+        Kind::Instant => ("a timestamp with a zone", "a `DateTime<Utc>` or jiff's `Timestamp`"),
+        Kind::Decimal => ("a decimal", "a `Decimal`"),
+        Kind::Uuid => ("a UUID", "a `Uuid`"),
+    };
+    let ((wanted, _), (found, cure)) = (describe(wanted), describe(found));
+    Fault::custom(format_args!("it is {found}, and not {wanted}; read it as {cure}"))
+}
+
+#[cold]
+fn name_missing_feature(fault: Fault, type_name: &str) -> Fault {
+    match Type::named(type_name).filter(|known| !known.is_enabled() && known.kind() != Kind::Uuid) {
+        Some(known) => Fault::custom(format_args!(
+            "{fault}; with rdd-runtime's feature `{}`, more forms are read, and `.date_format(..)` names others",
+            known.feature()
+        )),
+        None => fault,
+    }
+}
