@@ -19,6 +19,7 @@ struct Sale {
     item: String,
 }
 
+#[inline]
 fn fields(id: u64) -> (u64, NaiveDate, Decimal, f64, String) {
     let day = NaiveDate::from_yo_opt(2024, 1 + (id % 365) as u32).unwrap();
     (id, day, Decimal::new(id as i64, 2), id as f64, ["tea", "coffee", "milk"][id as usize % 3].to_owned())

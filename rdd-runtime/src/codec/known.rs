@@ -4,7 +4,7 @@ use serde::de::{Deserializer, Error as _, Visitor};
 
 use super::decode::{Decoder, damaged};
 use super::{Error, Result, tag};
-use crate::base::known::{self, Kind, Scaled, Timestamp, Type, Value};
+use crate::base::known::{self, Direct, Kind, Scaled, Timestamp, Type, Value};
 
 /// The number of bytes after the tag. A decimal is its scale and then its digits.
 pub(super) const fn width(kind: Kind) -> u8 {
@@ -71,9 +71,23 @@ fn decode(kind: Kind, tag: u8, input: &mut Decoder<'_>) -> Result<Value> {
     })
 }
 
+impl Direct<'_> for &mut Decoder<'_> {
+    #[inline(always)]
+    fn is_none(&mut self) -> Option<bool> {
+        let [tag] = self.array().ok()?;
+        matches!(tag, tag::NONE | tag::SOME).then_some(tag == tag::NONE)
+    }
+
+    #[inline(always)]
+    fn known(&mut self, kind: Kind) -> Option<Value> {
+        let [tag] = self.array().ok()?;
+        decode(kind, type_of(tag).filter(|known| known.kind() == kind).map(|_| tag)?, self).ok()
+    }
+}
+
 /// Reads what follows `tag` straight into the known type that `V` makes, if that is what has been written.
 #[inline(always)]
-pub(super) fn read_directly<'b, V: Visitor<'b>>(tag: u8, input: &mut Decoder<'b>) -> Option<Result<V::Value>> {
+pub(super) fn visit_directly<'b, V: Visitor<'b>>(tag: u8, input: &mut Decoder<'b>) -> Option<Result<V::Value>> {
     let wanted = known::type_read_by::<V>()?;
     let written_as = if wanted == Type::ChronoOffset { Type::ChronoUtc } else { wanted };
     let is_written =

@@ -30,17 +30,7 @@ impl Scaled {
     pub fn parse_short(text: &str) -> Option<Self> {
         let unsigned = text.as_bytes().strip_prefix(b"-");
         let (is_negative, text) = (unsigned.is_some(), unsigned.unwrap_or(text.as_bytes()));
-        if text.len() > SHORT_DIGITS || !text.last()?.is_ascii_digit() {
-            return None;
-        }
-        let (mut size, mut scale) = (0u64, 0);
-        for (index, &byte) in text.iter().enumerate() {
-            match byte {
-                b'0'..=b'9' => size = size * 10 + u64::from(byte - b'0'),
-                b'.' if scale == 0 => scale = (text.len() - index - 1) as u32,
-                _ => return None,
-            }
-        }
+        let (size, scale) = if text.len() <= size_of::<u64>() { parse_word(text)? } else { parse_digit_by_digit(text)? };
         Some(Self { digits: if is_negative { -i128::from(size) } else { size.into() }, scale })
     }
 
@@ -59,12 +49,6 @@ impl Scaled {
         };
         let is_digits = fraction.bytes().all(|byte| byte.is_ascii_digit());
         with(fraction).or_else(|| with(fraction.trim_end_matches('0'))).filter(|_| is_digits)
-    }
-
-    /// The same number with one digit fewer after its point, if that digit is zero.
-    #[cold]
-    pub fn without_last_zero(self) -> Option<Self> {
-        self.with_scale(self.scale.checked_sub(1)?)
     }
 
     /// The same number with `scale` digits after its point, if those are enough and fit.
@@ -146,4 +130,49 @@ fn power_of_ten(exponent: u32) -> Option<i128> {
         powers
     };
     POWERS.get(exponent as usize).copied()
+}
+
+/// The digits and the scale of a number without a sign.
+#[inline]
+fn parse_digit_by_digit(text: &[u8]) -> Option<(u64, u32)> {
+    if text.len() > SHORT_DIGITS || !text.last()?.is_ascii_digit() {
+        return None;
+    }
+    let (mut size, mut scale) = (0u64, 0);
+    for (index, &byte) in text.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => size = size * 10 + u64::from(byte - b'0'),
+            b'.' if scale == 0 => scale = (text.len() - index - 1) as u32,
+            _ => return None,
+        }
+    }
+    Some((size, scale))
+}
+
+/// The same for up to eight bytes, all at once, since the end of a loop over them cannot be predicted.
+#[inline(always)]
+fn parse_word(text: &[u8]) -> Option<(u64, u32)> {
+    const EACH: u64 = u64::MAX / 0xff;
+    // Loads that overlap put the text at the end of a word. Its last byte is the highest.
+    let (len, start) = (text.len(), 8 * (8 - text.len() as u32));
+    let word = match (text.first_chunk(), text.last_chunk()) {
+        (Some(&first), Some(&last)) => u64::from(u32::from_le_bytes(first)) << start | u64::from(u32::from_le_bytes(last)) << 32,
+        _ => u64::from(*text.last()?) << 56 | u64::from(text[len / 2]) << (start + 8 * (len / 2) as u32) | u64::from(text[0]) << start,
+    };
+    // Each digit becomes its value, and the bytes before the text stay zero.
+    let mut digits = word ^ (EACH * u64::from(b'0')) << start;
+    let others = (digits | (digits & (EACH * 0x7f)) + EACH * (0x80 - 10)) & (EACH * 0x80);
+    let mut scale = 0;
+    if others != 0 {
+        let point = others.trailing_zeros() - 7;
+        if others & (others - 1) != 0 || (word >> point) as u8 != b'.' || point == 56 {
+            return None;
+        }
+        let before = (1 << point) - 1;
+        (digits, scale) = ((digits & before) << 8 | digits & !before << 8, 7 - point / 8);
+    }
+    // Neighbours are joined into numbers of two digits, then of four, then of eight.
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    Some(((fours & 0xffff) * 10_000 + (fours >> 32), scale))
 }

@@ -6,6 +6,7 @@
 
 mod calendar;
 mod decimal;
+mod direct;
 mod types;
 
 use std::any::type_name;
@@ -13,7 +14,10 @@ use std::mem::{MaybeUninit, needs_drop};
 
 use serde::de::Visitor;
 
-pub(crate) use self::calendar::{CivilDate, NANOS_PER_SECOND, SECONDS_PER_DAY, Timestamp};
+pub(crate) use self::calendar::{CivilDate, NANOS_PER_SECOND, Timestamp};
+#[cfg(feature = "parquet")]
+pub(crate) use self::calendar::SECONDS_PER_DAY;
+pub(crate) use self::direct::{Direct, read_field};
 pub(crate) use self::decimal::Scaled;
 pub(crate) use self::types::Type;
 
@@ -93,6 +97,12 @@ pub(crate) fn value_of<T: ?Sized>(value: &T) -> Option<(Type, Value)> {
     }
     // SAFETY: the pointer is to a live value of the type that has this id.
     unsafe { types::read(typeid::of::<T>(), std::ptr::from_ref(value).cast()) }
+}
+
+/// Whether `T` is a known type, or an `Option` of one.
+#[inline(always)]
+pub(crate) fn is_known_or_option<T>() -> bool {
+    (const { !needs_drop::<T>() && types::ANY_IS_KNOWN }) && types::is_known_or_option(typeid::of::<T>())
 }
 
 /// The known type that `V` makes, if `V` is that type's own visitor. Any other visitor may want other text.

@@ -10,6 +10,9 @@
 use std::any::TypeId;
 use std::cmp::Reverse;
 
+use serde::Deserialize;
+
+use super::direct::{Direct, return_if_one_of};
 use super::{Kind, NANOS_PER_SECOND, Scaled, Timestamp, Value};
 
 pub(super) const ANY_IS_KNOWN: bool =
@@ -84,6 +87,22 @@ macro_rules! known_types {
             if id == TypeId::of::<$type>() {
                 return Some(Type::$name);
             })*
+            None
+        }
+
+        #[cfg_attr(not(debug_assertions), inline(always))]
+        pub(super) fn is_known_or_option(id: TypeId) -> bool {
+            $(#[cfg(feature = $feature)]
+            if id == TypeId::of::<$type>() || id == TypeId::of::<Option<$type>>() {
+                return true;
+            })*
+            false
+        }
+
+        #[inline(always)]
+        pub(super) fn read_directly<'r, T: Deserialize<'r>>(source: &mut impl Direct<'r>) -> Option<T> {
+            $(#[cfg(feature = $feature)]
+            return_if_one_of! { source: $type => <$type as Known>::from_value(source.known(Kind::$kind)?)?, })*
             None
         }
 
@@ -163,15 +182,20 @@ pub(super) fn decimals_serialize_as_text() -> bool {
 
 #[cfg(feature = "chrono")]
 mod of_chrono {
+    use std::sync::LazyLock;
+
     use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Timelike, Utc};
 
     use super::{Known, NANOS_PER_SECOND, Timestamp, Value};
+
+    /// The dates from 1970 to 2059. Looking one up takes a fifth of the time of working it out.
+    static COMMON_DATES: LazyLock<Vec<NaiveDate>> = LazyLock::new(|| NaiveDate::default().iter_days().take(1 << 15).collect());
 
     impl Known for NaiveDate {
         #[inline(always)]
         fn from_value(value: Value) -> Option<Self> {
             let Value::Date(days) = value else { return None };
-            Self::from_epoch_days(days)
+            COMMON_DATES.get(days as usize).copied().or_else(|| Self::from_epoch_days(days))
         }
 
         #[inline(always)]
@@ -326,13 +350,20 @@ mod of_jiff {
     }
 }
 
+/// Drops zeros from the end of the fraction until the number `fits`.
+#[cold]
+fn without_zeros_until(decimal: Scaled, fits: fn(Scaled) -> bool) -> Option<Scaled> {
+    (0..decimal.scale).rev().map_while(|scale| decimal.with_scale(scale)).find(|&shorter| fits(shorter))
+}
+
 #[cfg(feature = "rust_decimal")]
 impl Known for rust_decimal::Decimal {
     #[inline(always)]
     fn from_value(value: Value) -> Option<Self> {
         let Value::Decimal(mut decimal) = value else { return None };
-        while decimal.digits.unsigned_abs() >> 96 != 0 || decimal.scale > Self::MAX_SCALE {
-            decimal = decimal.without_last_zero()?;
+        let fits = |decimal: Scaled| decimal.digits.unsigned_abs() >> 96 == 0 && decimal.scale <= Self::MAX_SCALE;
+        if !fits(decimal) {
+            decimal = without_zeros_until(decimal, fits)?;
         }
         let size = decimal.digits.unsigned_abs();
         Some(Self::from_parts(size as u32, (size >> 32) as u32, (size >> 64) as u32, decimal.digits < 0, decimal.scale))

@@ -5,6 +5,7 @@ use serde::de::{self, DeserializeSeed, Deserializer as _, Error as _, Visitor};
 
 use super::fields::Fields;
 use super::{Decoder, damaged};
+use crate::base::known::{is_known_or_option, read_field};
 use crate::codec::binding::{Binding, Bindings};
 use crate::codec::novelty::note_doubt;
 use crate::codec::schema::Schema;
@@ -20,7 +21,7 @@ impl<'b> Value<'_, 'b> {
     #[inline(always)]
     fn elements<V: Visitor<'b>>(self, visitor: V) -> Result<V::Value> {
         let mut elements = Elements::start(self.input, self.tag)?;
-        let value = visitor.visit_seq(&mut elements)?;
+        let value = visitor.visit_seq(InOrder(&mut elements))?;
         if elements.left > 0 { Err(Error::custom("it left part of a sequence unread")) } else { Ok(value) }
     }
 
@@ -75,7 +76,7 @@ macro_rules! ways {
                     tag => known::visit(tag, $value.input, $visitor),
                 }
             }
-            match known::read_directly::<V>(self.tag, self.input) {
+            match known::visit_directly::<V>(self.tag, self.input) {
                 Some(outcome) => outcome,
                 None => self.input.on_copy(|input| by_tag(Value { input, tag: self.tag }, visitor)),
             }
@@ -184,7 +185,7 @@ impl<'b> de::Deserializer<'b> for Value<'_, 'b> {
             return self.input.on_copy(|input| by_name(input, schema, Some(binding), visitor));
         }
         let mut values = Elements { input: self.input, left: names.len(), run_tag: tag::UNIT, run_left: 0 };
-        let value = visitor.visit_seq(&mut values)?;
+        let value = visitor.visit_seq(InOrder(&mut values))?;
         if values.left > 0 { Err(Error::custom("it left part of a struct unread")) } else { Ok(value) }
     }
 
@@ -221,21 +222,36 @@ impl<'d, 'b> Elements<'d, 'b> {
     }
 }
 
-impl<'b> de::SeqAccess<'b> for Elements<'_, 'b> {
+/// Not a plain `&mut Elements`, for which serde's own forwarding methods would not always be inlined.
+struct InOrder<'e, 'd, 'b>(&'e mut Elements<'d, 'b>);
+
+impl<'b> de::SeqAccess<'b> for InOrder<'_, '_, 'b> {
     type Error = Error;
 
     #[inline(always)]
     fn next_element_seed<S: DeserializeSeed<'b>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        let Some(left) = self.left.checked_sub(1) else { return Ok(None) };
-        self.left = left;
-        let [tag] = if self.run_left > 0 { [self.run_tag] } else { self.input.array()? };
-        self.run_left = self.run_left.saturating_sub(1);
-        seed.deserialize(Value { input: self.input, tag }).map(Some)
+        let Elements { input, left, run_tag, run_left } = self.0;
+        let Some(fewer) = left.checked_sub(1) else { return Ok(None) };
+        let [tag] = if *run_left > 0 { [*run_tag] } else { input.array()? };
+        (*left, *run_left) = (fewer, run_left.saturating_sub(1));
+        seed.deserialize(Value { input, tag }).map(Some)
+    }
+
+    #[inline(always)]
+    fn next_element<T: de::Deserialize<'b>>(&mut self) -> Result<Option<T>> {
+        if !is_known_or_option::<T>() || self.0.left == 0 || self.0.run_left > 0 {
+            return self.next_element_seed(std::marker::PhantomData);
+        }
+        // The usual way works on a copy, so that the cursor can stay in registers.
+        let (start, mut after) = (*self.0.input, None);
+        let value = read_field(&mut *self.0.input, Some, |_| after.insert(start).read_as_bound());
+        (*self.0.input, self.0.left) = (after.unwrap_or(*self.0.input), self.0.left - 1);
+        value
     }
 
     #[inline]
     fn size_hint(&self) -> Option<usize> {
-        Some(self.left)
+        Some(self.0.left)
     }
 }
 

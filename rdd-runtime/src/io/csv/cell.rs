@@ -8,14 +8,16 @@ use std::str::FromStr;
 use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{Deserializer, Error as _, Visitor};
 
-use crate::base::known;
+use crate::base::known::{self, Direct, Kind, Value};
 use crate::io::Options;
-use crate::io::values::{DecimalMark, Fault, Float, LongNumbers, boolean, plain_number, visit_text, wants_decimal, whole_number};
+use crate::io::values::{DecimalMark, Fault, LongNumbers, boolean, plain_number, short_float, short_integer, usual_value, visit_text, wants_decimal, whole_number};
 
 /// How the fields of one column are read.
 pub(super) struct CellRules<'c> {
     pub options: &'c Options,
     pub decimal_mark: DecimalMark,
+    /// Its fields come after a space, which is not part of them.
+    pub is_spaced: bool,
     /// The column's type has refused `""` or spaces, which are therefore `None` too. An `Option` must be answered
     /// before it shows what it holds, so this is learnt by trying.
     pub blank_is_none: std::cell::Cell<bool>,
@@ -52,23 +54,39 @@ impl<'r> Cell<'r> {
     }
 
     #[inline(always)]
-    fn float<N: Float<Err: fmt::Display>>(self) -> Result<N, Fault> {
-        match N::read(self.text) {
+    fn float<N: FromStr<Err: fmt::Display>>(self) -> Result<N, Fault> {
+        match self.text.parse() {
             Ok(number) if self.rules.decimal_mark.trusts_points() => Ok(number),
             _ => unusual_float(self.text, self.rules.decimal_mark),
         }
     }
+}
 
-    /// For a visitor that makes a decimal.
+impl<'r> Direct<'r> for Cell<'r> {
     #[inline(always)]
-    fn decimal<V: Visitor<'r>>(self, visitor: V) -> Result<V::Value, Fault> {
-        if self.rules.decimal_mark.trusts_points()
-            && let Some(short) = known::Scaled::parse_short(self.text)
-            && let Some(decimal) = known::make(known::Value::Decimal(short))
-        {
-            return Ok(decimal);
-        }
-        unusual_decimal(self.text, self.rules, visitor)
+    fn is_none(&mut self) -> Option<bool> {
+        (!self.rules.is_spaced).then(|| Cell::is_none(*self))
+    }
+
+    #[inline(always)]
+    fn known(&mut self, kind: Kind) -> Option<Value> {
+        let is_usual = kind != Kind::Decimal || self.rules.decimal_mark.trusts_points();
+        usual_value(self.text, kind, &self.rules.options.date_formats).filter(|_| is_usual)
+    }
+
+    #[inline(always)]
+    fn integer(&mut self) -> Option<i64> {
+        short_integer(self.text)
+    }
+
+    #[inline(always)]
+    fn float(&mut self) -> Option<f64> {
+        short_float(self.text).or_else(|| self.text.parse().ok()).filter(|_| self.rules.decimal_mark.trusts_points())
+    }
+
+    #[inline(always)]
+    fn text(&mut self) -> Option<&'r str> {
+        (!self.only_none && !self.rules.is_spaced).then_some(self.text)
     }
 }
 
@@ -79,12 +97,11 @@ fn unusual_integer<N: FromStr<Err: fmt::Display> + TryFrom<i128>>(text: &str, ma
 }
 
 #[inline(never)]
-fn unusual_float<N: Float<Err: fmt::Display>>(text: &str, mark: DecimalMark) -> Result<N, Fault> {
+fn unusual_float<N: FromStr<Err: fmt::Display>>(text: &str, mark: DecimalMark) -> Result<N, Fault> {
     plain_number(text, mark, false)?.parse().map_err(|error| not_a(type_name::<N>(), text, &error))
 }
 
-#[inline(never)]
-fn unusual_decimal<'r, V: Visitor<'r>>(text: &'r str, rules: &CellRules<'_>, visitor: V) -> Result<V::Value, Fault> {
+fn visit_decimal<'r, V: Visitor<'r>>(text: &'r str, rules: &CellRules<'_>, visitor: V) -> Result<V::Value, Fault> {
     let plain = plain_number(text, rules.decimal_mark, false)?;
     if !plain.contains(|c: char| c.is_ascii_digit()) {
         return Err(not_a(type_name::<V::Value>(), text, &"no digits"));
@@ -110,7 +127,7 @@ fn not_a(type_name: &str, text: &str, error: &dyn fmt::Display) -> Fault {
 
 macro_rules! values {
     ($($method:ident => $visit:ident($read:ident),)*) => {$(
-        #[inline(always)]
+        #[inline]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
             visitor.$visit(self.$read()?)
         }
@@ -121,11 +138,11 @@ impl<'de> Deserializer<'de> for Cell<'de> {
     type Error = Fault;
 
     /// Only text that a number or `bool` would be written as is taken for one, so `007` stays text.
-    #[inline(always)]
+    #[inline]
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
         // An optional decimal that is read `with` a function may come here too.
         if wants_decimal::<V>() && (known::type_read_by::<V>().is_some() || !self.is_none()) {
-            return self.decimal(visitor);
+            return visit_decimal(self.text, self.rules, visitor);
         }
         let text = self.str()?;
         let padded = matches!(text.trim_start_matches('-').as_bytes(), [b'0', b'0'..=b'9', ..] | [b'+', ..]);
@@ -152,10 +169,10 @@ impl<'de> Deserializer<'de> for Cell<'de> {
         deserialize_bytes => visit_borrowed_str(str), deserialize_byte_buf => visit_borrowed_str(str),
     }
 
-    #[inline(always)]
+    #[inline]
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
         if wants_decimal::<V>() {
-            return self.decimal(visitor);
+            return visit_decimal(self.text, self.rules, visitor);
         }
         if known::type_read_by::<V>().is_some() && self.text.is_empty() {
             return Err(not_a(type_name::<V::Value>(), "", &"empty"));
@@ -167,7 +184,7 @@ impl<'de> Deserializer<'de> for Cell<'de> {
         visitor.visit_bool(boolean(self.text).ok_or_else(|| not_a("bool", self.text, &"such as true, no, 1 or f"))?)
     }
 
-    #[inline(always)]
+    #[inline]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
         if self.is_none() {
             return visitor.visit_none();
@@ -187,7 +204,7 @@ impl<'de> Deserializer<'de> for Cell<'de> {
         visitor.visit_unit()
     }
 
-    #[inline(always)]
+    #[inline]
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Fault> {
         visitor.visit_newtype_struct(self)
     }

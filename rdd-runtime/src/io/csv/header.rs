@@ -267,7 +267,7 @@ pub(super) fn could_be_a_row(fields: &[String]) -> String {
 }
 
 fn is_spaced(headings: &[String]) -> bool {
-    headings.iter().skip(1).all(|heading| heading.starts_with(' '))
+    headings.len() > 1 && headings.iter().skip(1).all(|heading| heading.starts_with(' '))
 }
 
 fn two_readings(a: &Candidate, b: &Candidate) -> String {

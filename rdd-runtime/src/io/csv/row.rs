@@ -3,13 +3,14 @@
 use std::any::type_name;
 
 use serde::de::value::BorrowedStrDeserializer;
-use serde::de::{DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
 
 use super::cell::{Cell, CellRules};
 use super::header::Columns;
 use super::record::{Oddity, Record, Unescaped, advice_on_quotes};
 use super::split::Splitter;
 use super::{CsvOptions, Dialect};
+use crate::base::known::read_field;
 use crate::codec::is_derived_visitor;
 use crate::io::fields::scalars;
 use crate::io::folders::FolderFields;
@@ -42,7 +43,7 @@ impl<'c> RowReader<'c> {
                 DecimalMark::Unknown if columns.decimal_commas.contains(&column) => DecimalMark::LikelyComma,
                 named => named,
             };
-            CellRules { options, decimal_mark, blank_is_none: false.into() }
+            CellRules { options, decimal_mark, is_spaced: columns.is_spaced && column > 0, blank_is_none: false.into() }
         });
         let (long_numbers, goes_by_position) = Default::default();
         Self { columns, options: &options.csv, folders, rules: rules.collect(), long_numbers, goes_by_position }
@@ -155,14 +156,36 @@ struct Row<'r> {
 
 impl<'r> Row<'r> {
     #[inline(always)]
+    fn raw_cell(&self, column: usize) -> Cell<'r> {
+        let ((text, is_quoted), reader) = (self.record.field(column), self.reader);
+        Cell { text, is_quoted, rules: &reader.rules[column], long_numbers: &reader.long_numbers, only_none: self.is_blank }
+    }
+
+    #[inline]
     fn cell<V>(&self, column: usize, read: impl FnOnce(Cell<'r>) -> Result<V, Fault>) -> Result<V, Fault> {
-        let reader = self.reader;
-        let (mut text, is_quoted) = self.record.field(column);
-        if reader.columns.is_spaced && column > 0 {
-            text = after_space(text, reader.columns.dialect).map_err(|fault| fault.in_column(column))?;
-        }
-        let (rules, long_numbers) = (&reader.rules[column], &reader.long_numbers);
-        read(Cell { text, is_quoted, rules, long_numbers, only_none: self.is_blank }).map_err(|fault| fault.in_column(column))
+        read_cell(self.raw_cell(column), column, self.reader.columns.dialect, read)
+    }
+
+    #[inline(always)]
+    fn value<T: Deserialize<'r>, U>(&self, column: usize, wrap: impl FnOnce(T) -> U) -> Result<U, Fault> {
+        let dialect = self.reader.columns.dialect;
+        read_field(self.raw_cell(column), wrap, move |cell| read_cell(cell, column, dialect, T::deserialize))
+    }
+
+    /// The column of the next value of a sequence.
+    #[inline(always)]
+    fn next_column(&mut self) -> Option<usize> {
+        let column = *self.reader.columns.in_order.get(self.next)?;
+        self.next += 1;
+        Some(column)
+    }
+
+    /// The column of the entry whose key has been shown.
+    #[inline(always)]
+    fn take_entry(&mut self) -> Result<usize, Fault> {
+        let (column, _) = self.entry().ok_or_else(|| Fault::custom("a value was asked for without a key"))?;
+        self.next += 1;
+        Ok(column)
     }
 
     /// The column and the name of the next entry.
@@ -176,6 +199,14 @@ impl<'r> Row<'r> {
     fn by_name<V: Visitor<'r>>(self, visitor: V) -> Result<V::Value, Fault> {
         visitor.visit_map(self)
     }
+}
+
+#[inline]
+fn read_cell<'r, V>(mut cell: Cell<'r>, column: usize, dialect: Dialect, read: impl FnOnce(Cell<'r>) -> Result<V, Fault>) -> Result<V, Fault> {
+    if cell.rules.is_spaced {
+        cell.text = after_space(cell.text, dialect).map_err(|fault| fault.in_column(column))?;
+    }
+    read(cell).map_err(|fault| fault.in_column(column))
 }
 
 /// A field of a file that has a space after each separator, without that space and the quotes after it.
@@ -248,22 +279,14 @@ struct InOrder<'s, 'r>(&'s mut Row<'r>);
 impl<'de> SeqAccess<'de> for InOrder<'_, 'de> {
     type Error = Fault;
 
-    #[inline(always)]
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Fault> {
-        let Self(row) = self;
-        let Some(&column) = row.reader.columns.in_order.get(row.next) else { return Ok(None) };
-        row.next += 1;
-        row.cell(
-            column,
-            #[inline(always)]
-            |cell| seed.deserialize(cell),
-        )
-        .map(Some)
+        self.0.next_column().map(|column| self.0.cell(column, |cell| seed.deserialize(cell))).transpose()
     }
 
     #[inline(always)]
-    fn next_element<T: serde::Deserialize<'de>>(&mut self) -> Result<Option<T>, Fault> {
-        self.next_element_seed(std::marker::PhantomData)
+    fn next_element<T: Deserialize<'de>>(&mut self) -> Result<Option<T>, Fault> {
+        let Some(column) = self.0.next_column() else { return Ok(None) };
+        self.0.value(column, Some)
     }
 }
 
@@ -275,10 +298,14 @@ impl<'de> MapAccess<'de> for Row<'de> {
         self.entry().map(|(_, name)| seed.deserialize(BorrowedStrDeserializer::new(name))).transpose()
     }
 
-    #[inline]
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Fault> {
-        let (column, _) = self.entry().ok_or_else(|| Fault::custom("a value was asked for without a key"))?;
-        self.next += 1;
+        let column = self.take_entry()?;
         self.cell(column, |cell| seed.deserialize(cell))
+    }
+
+    #[inline]
+    fn next_value<T: Deserialize<'de>>(&mut self) -> Result<T, Fault> {
+        let column = self.take_entry()?;
+        self.value(column, std::convert::identity)
     }
 }

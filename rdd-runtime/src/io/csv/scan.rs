@@ -45,6 +45,12 @@ impl Scanner {
 
     #[inline(always)]
     pub fn scan(&mut self, block: &[u8; BLOCK_BYTES]) -> Marks {
+        self.scan_with(block, mask)
+    }
+
+    /// `mask` must do what [`mask`] does.
+    #[inline(always)]
+    pub fn scan_with(&mut self, block: &[u8; BLOCK_BYTES], mask: impl Fn(&[u8; BLOCK_BYTES], u8) -> u64) -> Marks {
         let (lf, cr, delimiters) = (mask(block, b'\n'), mask(block, b'\r'), mask(block, self.dialect.delimiter));
         let (breaks, separators) = (lf | cr, lf | cr | delimiters);
         let line_ends = cr | lf & !(cr << 1 | self.after_cr);
@@ -65,9 +71,10 @@ impl Scanner {
     }
 
     /// Goes through a block mark by mark. Returns the quotes that open or close, and the escapes that escape.
-    #[inline]
+    #[inline(always)]
     fn sort_out(&mut self, block: &[u8; BLOCK_BYTES], quotes: u64, separators: u64, breaks: u64) -> (u64, u64) {
-        let [escapes, comments] = [self.dialect.escape, self.dialect.comment].map(|byte| byte.map_or(0, |byte| mask(block, byte)));
+        let find = |byte: Option<u8>| byte.map_or(0, |byte| mask(block, byte));
+        let (escapes, comments) = (find(self.dialect.escape), find(self.dialect.comment));
         let comments = comments & (breaks << 1 | self.starts_line);
         let (mut is_inside, mut true_quotes, mut true_escapes) = (self.is_inside(), 0, 0);
         let mut marks = quotes | escapes | comments | breaks;
@@ -95,5 +102,9 @@ impl Scanner {
 /// Sets each bit at or above which an odd number of `bits` have been passed.
 #[inline(always)]
 fn odd_so_far(bits: u64) -> u64 {
-    [1, 2, 4, 8, 16, 32].into_iter().fold(bits, |odd, shift| odd ^ odd << shift)
+    let mut odd = bits;
+    for step in 0..u64::BITS.ilog2() {
+        odd ^= odd << (1 << step);
+    }
+    odd
 }

@@ -4,7 +4,11 @@ use std::ops::Range;
 
 use super::Dialect;
 use super::scan::{BLOCK_BYTES, Scanner};
-use crate::io::chunks::Blocks;
+use crate::io::chunks::{Blocks, mask};
+
+/// Most blocks have no more fields than this.
+const FIELDS_AT_ONCE: usize = 12;
+const SLOTS: usize = BLOCK_BYTES.next_multiple_of(FIELDS_AT_ONCE);
 
 /// Where the fields and records of some text end. Its buffers serve one text after another.
 pub(super) struct Splitter {
@@ -44,12 +48,33 @@ impl Splitter {
 
     /// Cuts about the first `enough` bytes of `text`, which is whole lines and starts with a record. There is at
     /// least one record, unless the text is empty or a quote stays open to its end. An empty line is one empty field.
-    #[inline(never)]
+    #[allow(unsafe_code, reason = "the wider instructions halve the time")]
     pub fn split<'s>(&'s mut self, text: &'s [u8], enough: usize) -> Cuts<'s> {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi1") && is_x86_feature_detected!("popcnt") {
+            // SAFETY: the processor has these features.
+            return unsafe { self.split_with_avx2(text, enough) };
+        }
+        self.split_with(text, enough, mask)
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2,bmi1,popcnt")]
+    fn split_with_avx2<'s>(&'s mut self, text: &'s [u8], enough: usize) -> Cuts<'s> {
+        use std::arch::x86_64::{_mm256_cmpeq_epi8, _mm256_movemask_epi8, _mm256_set1_epi8, __m256i};
+        self.split_with(text, enough, |block, byte| {
+            let ([low, high], byte): ([__m256i; 2], _) = (bytemuck::cast(*block), _mm256_set1_epi8(byte as i8));
+            let (low, high) = (_mm256_cmpeq_epi8(low, byte), _mm256_cmpeq_epi8(high, byte));
+            u64::from(_mm256_movemask_epi8(low) as u32) | u64::from(_mm256_movemask_epi8(high) as u32) << 32
+        })
+    }
+
+    #[inline(always)]
+    fn split_with<'s>(&'s mut self, text: &'s [u8], enough: usize, mask: impl Fn(&[u8; BLOCK_BYTES], u8) -> u64 + Copy) -> Cuts<'s> {
         let (mut scanner, mut fields, mut records) = (Scanner::new(self.dialect, false), 0, 0);
         self.oddities.clear();
         for (offset, block) in Blocks::of(text).iter() {
-            let marks = scanner.scan(block);
+            let marks = scanner.scan_with(block, mask);
             let (mut field_ends, mut record_ends) = (marks.field_ends, marks.record_ends);
 
             // Most blocks end one record or none, so the first is written without a branch.
@@ -69,7 +94,7 @@ impl Splitter {
             // Fields are written several at a time, so that the number of rounds is easy to predict.
             let slots = room(&mut self.field_ends, fields);
             fields += field_ends.count_ones() as usize;
-            for group in slots.as_chunks_mut::<8>().0 {
+            for group in slots.as_chunks_mut::<FIELDS_AT_ONCE>().0 {
                 for slot in group {
                     *slot = offset + field_ends.trailing_zeros() as usize;
                     field_ends &= field_ends.wrapping_sub(1);
@@ -95,9 +120,9 @@ impl Splitter {
 
 /// A block's worth of slots after the first `used`.
 #[inline(always)]
-fn room(slots: &mut Vec<usize>, used: usize) -> &mut [usize; BLOCK_BYTES] {
-    if slots.len() < used + BLOCK_BYTES {
-        slots.resize(used + used / 2 + BLOCK_BYTES, 0);
+fn room(slots: &mut Vec<usize>, used: usize) -> &mut [usize; SLOTS] {
+    if slots.len() < used + SLOTS {
+        slots.resize(used + used / 2 + SLOTS, 0);
     }
     slots[used..].first_chunk_mut().expect("room has just been made")
 }

@@ -3,6 +3,7 @@
 //! The [parser](parse) is our own, since rows need what `serde_json`'s cannot give: escaped text that is lent, every
 //! digit of a decimal, and the `NaN` that Python writes.
 
+mod keys;
 mod parse;
 mod stream;
 mod visit;
@@ -10,6 +11,7 @@ mod write;
 
 use serde::de::Error as _;
 
+use self::keys::KnownKeys;
 use self::parse::Parser;
 pub use self::stream::JsonFileReader;
 pub use self::write::JsonRows;
@@ -52,6 +54,7 @@ struct RowReader<'o> {
     options: &'o Options,
     folders: FolderFields,
     long_numbers: LongNumbers,
+    keys: KnownKeys,
     /// Where strings with escapes are written as they are meant, which is never longer.
     room: Vec<u8>,
 }
@@ -59,7 +62,7 @@ struct RowReader<'o> {
 impl<'o> RowReader<'o> {
     fn new<R: RowType>(piece: &Piece<'o>, options: &'o Options) -> Self {
         let folders = FolderFields::of(&piece.file.path, Fields::of::<R>());
-        Self { file: &piece.file.name, options, folders, long_numbers: LongNumbers::default(), room: Vec::new() }
+        Self { file: &piece.file.name, options, folders, long_numbers: LongNumbers::default(), keys: KnownKeys::default(), room: Vec::new() }
     }
 
     /// Calls `visit` with the file's name and the row that is `text`. A fault's column is the offset in that.
@@ -73,7 +76,7 @@ impl<'o> RowReader<'o> {
             self.room = vec![0; text.len() + text.len() / 8];
         }
         loop {
-            let mut parser = Parser::new(text, &mut self.room, self.options, &self.long_numbers);
+            let mut parser = Parser::new(text, &mut self.room, self.options, &self.long_numbers, &self.keys);
             let row = match self.folders.deserialize(&mut parser) {
                 Ok(row) if parser.peek().is_none() => Ok(row),
                 Ok(_) => Err(Fault::custom("more follows the value").in_column(parser.offset())),

@@ -3,6 +3,7 @@
 use serde::de::Error as _;
 use wide::u8x16;
 
+use super::keys::KnownKeys;
 use crate::io::Options;
 use crate::io::values::{Fault, LongNumbers};
 
@@ -17,17 +18,49 @@ pub(super) struct Parser<'r> {
     depth: u32,
     pub options: &'r Options,
     pub long_numbers: &'r LongNumbers,
+    pub keys: &'r KnownKeys,
 }
 
 impl<'r> Parser<'r> {
     /// `room` must be at least as long as `text`.
     #[inline(always)]
-    pub fn new(text: &'r str, room: &'r mut [u8], options: &'r Options, long_numbers: &'r LongNumbers) -> Self {
-        Self { text, offset: 0, room, depth: 0, options, long_numbers }
+    pub fn new(text: &'r str, room: &'r mut [u8], options: &'r Options, long_numbers: &'r LongNumbers, keys: &'r KnownKeys) -> Self {
+        Self { text, offset: 0, room, depth: 0, options, long_numbers, keys }
     }
 
+    #[inline(always)]
     pub fn offset(&self) -> usize {
         self.offset
+    }
+
+    #[inline(always)]
+    pub fn go_back_to(&mut self, offset: usize) {
+        self.offset = offset;
+    }
+
+    pub fn since(&self, offset: usize) -> &'r [u8] {
+        &self.text.as_bytes()[offset..self.offset]
+    }
+
+    #[inline(always)]
+    pub fn is_at_top(&self) -> bool {
+        self.depth == 0
+    }
+
+    /// Reads `text`, if it comes next without any space.
+    #[inline(always)]
+    pub fn take_exactly(&mut self, text: &[u8]) -> bool {
+        let Some(next) = self.text.as_bytes()[self.offset..].get(..text.len()) else { return false };
+        // Most keys are covered by two loads that overlap, which saves a call.
+        let is_next = match text.len() {
+            8..16 => has_same_ends::<8>(next, text),
+            16..=32 => has_same_ends::<16>(next, text),
+            _ => next == text,
+        };
+        if is_next {
+            self.offset += text.len();
+        }
+        is_next
     }
 
     /// Passes over spaces, and returns the byte after them.
@@ -98,6 +131,32 @@ impl<'r> Parser<'r> {
     /// Reads a number, and returns its text.
     #[inline(always)]
     pub fn number(&mut self) -> Result<&'r str, Fault> {
+        self.short_number().map_or_else(|| self.any_number(), Ok)
+    }
+
+    /// Reads a number without an exponent that ends within sixteen bytes, whatever its length, without a loop.
+    #[inline(always)]
+    pub fn short_number(&mut self) -> Option<&'r str> {
+        let (start, block) = (self.offset, self.text.as_bytes()[self.offset..].first_chunk::<16>()?);
+        let values = u8x16::from_array(*block) - u8x16::splat(b'0');
+        let (digits, first) = (values.min(u8x16::splat(9)).simd_eq(values).to_bitmask(), usize::from(block[0] == b'-'));
+        let digits_from = |from: usize| from + (digits >> from).trailing_ones() as usize;
+        let mut end = digits_from(first);
+        let mut is_valid = (end > first) & ((block[first] != b'0') | (end == first + 1));
+        if *block.get(end)? == b'.' {
+            let fraction = end + 1;
+            end = digits_from(fraction);
+            is_valid &= end > fraction;
+        }
+        if !is_valid || block.get(end)?.eq_ignore_ascii_case(&b'e') {
+            return None;
+        }
+        self.offset += end;
+        self.text.get(start..self.offset)
+    }
+
+    #[inline(never)]
+    fn any_number(&mut self) -> Result<&'r str, Fault> {
         let (bytes, start) = (self.text.as_bytes(), self.offset);
         let digits_from = |from: usize| from + bytes[from..].iter().take_while(|byte| byte.is_ascii_digit()).count();
         let first = start + usize::from(bytes.get(start) == Some(&b'-'));
@@ -128,13 +187,19 @@ impl<'r> Parser<'r> {
     /// Reads the string whose quote comes next.
     #[inline(always)]
     pub fn string(&mut self) -> Result<&'r str, Fault> {
+        self.plain_string().map_or_else(|| self.escaped_string(self.options.lossy), Ok)
+    }
+
+    /// Reads the string whose quote comes next, unless it has escapes.
+    #[inline(always)]
+    pub fn plain_string(&mut self) -> Option<&'r str> {
         let start = self.offset + 1;
         let end = start + plain_len(&self.text.as_bytes()[start..]);
         if self.text.as_bytes().get(end) != Some(&b'"') {
-            return self.escaped_string(self.options.lossy);
+            return None;
         }
         self.offset = end + 1;
-        Ok(&self.text[start..end])
+        self.text.get(start..end)
     }
 
     /// `is_lossy` allows half of a surrogate pair.
@@ -196,7 +261,7 @@ impl<'r> Parser<'r> {
     pub fn skip(&mut self) -> Result<(), Fault> {
         match self.peek() {
             Some(b'"') => self.skip_string(),
-            Some(b'0'..=b'9') => self.number().map(drop),
+            Some(b'-' | b'0'..=b'9') => self.number().map(drop),
             _ => self.skip_other(),
         }
     }
@@ -210,12 +275,7 @@ impl<'r> Parser<'r> {
 
     #[inline(always)]
     fn skip_string(&mut self) -> Result<(), Fault> {
-        let end = self.offset + 1 + plain_len(&self.text.as_bytes()[self.offset + 1..]);
-        if self.text.as_bytes().get(end) != Some(&b'"') {
-            return self.escaped_string(true).map(drop);
-        }
-        self.offset = end + 1;
-        Ok(())
+        if self.plain_string().is_some() { Ok(()) } else { self.escaped_string(true).map(drop) }
     }
 
     fn skip_other(&mut self) -> Result<(), Fault> {
@@ -243,6 +303,11 @@ impl<'r> Parser<'r> {
     pub fn expect_key(&mut self) -> Result<(), Fault> {
         if self.peek() == Some(b'"') { Ok(()) } else { Err(self.expected(&"a key in quotes")) }
     }
+}
+
+#[inline(always)]
+fn has_same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+    (a.first_chunk::<N>() == b.first_chunk()) & (a.last_chunk::<N>() == b.last_chunk())
 }
 
 /// The number of bytes before the first that a JSON string cannot hold as it is.

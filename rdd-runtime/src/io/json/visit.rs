@@ -8,15 +8,58 @@ use std::str::FromStr;
 use serde::de::value::{BorrowedStrDeserializer, MapDeserializer};
 use serde::de::{self, DeserializeSeed, Deserializer, Error as _, Unexpected, Visitor};
 
+use super::keys::RowEntries;
 use super::parse::Parser;
-use crate::io::values::{Fault, Float, LongNumbers, visit_text, wants_decimal, whole_number};
+use crate::base::known::{Direct, Kind, Value, read_field};
+use crate::io::values::{Fault, LongNumbers, short_float, short_integer, usual_value, visit_text, wants_decimal, whole_number};
 
 /// `serde_json`'s `RawValue` asks for a newtype of this name, and takes a map of one entry with this key.
 const RAW_VALUE: &str = "$serde_json::private::RawValue";
 
-impl<'r> Parser<'r> {
-    /// The text of the number, or of the string, that comes next.
+impl<'r> Direct<'r> for &mut Parser<'r> {
     #[inline(always)]
+    fn is_none(&mut self) -> Option<bool> {
+        Some(self.peek()? == b'n' && self.take_word("null"))
+    }
+
+    #[inline(always)]
+    fn known(&mut self, kind: Kind) -> Option<Value> {
+        let text = if kind == Kind::Decimal && self.peek()? != b'"' { self.number().ok()? } else { Direct::text(self)? };
+        usual_value(text, kind, &self.options.date_formats)
+    }
+
+    #[inline(always)]
+    fn integer(&mut self) -> Option<i64> {
+        self.peek().filter(|&byte| byte != b'"')?;
+        short_integer(self.number().ok()?)
+    }
+
+    #[inline(always)]
+    fn float(&mut self) -> Option<f64> {
+        self.peek().filter(|&byte| byte != b'"')?;
+        let text = self.number().ok()?;
+        short_float(text).or_else(|| text.parse().ok().filter(|number: &f64| number.is_finite()))
+    }
+
+    #[inline(always)]
+    fn text(&mut self) -> Option<&'r str> {
+        if self.peek()? == b'"' { self.plain_string() } else { None }
+    }
+}
+
+impl<'r> Parser<'r> {
+    /// Reads the next value.
+    #[inline(always)]
+    pub fn value<T: de::Deserialize<'r>>(&mut self) -> Result<T, Fault> {
+        let start = self.offset();
+        read_field(self, std::convert::identity, |parser| {
+            parser.go_back_to(start);
+            T::deserialize(parser)
+        })
+    }
+
+    /// The text of the number, or of the string, that comes next.
+    #[inline]
     fn numeral(&mut self, expected: &dyn de::Expected) -> Result<&'r str, Fault> {
         match self.peek() {
             Some(b'-' | b'0'..=b'9' | b'N' | b'I') => self.number(),
@@ -25,28 +68,28 @@ impl<'r> Parser<'r> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn integer<N: FromStr + TryFrom<i128>>(&mut self, expected: &dyn de::Expected) -> Result<N, Fault> {
         let text = self.numeral(expected)?;
         text.parse().or_else(|_| whole_number(text).ok_or_else(|| is_not(text, expected)))
     }
 
-    #[inline(always)]
-    fn float<N: Float + Into<f64> + Copy>(&mut self, expected: &dyn de::Expected) -> Result<N, Fault> {
+    #[inline]
+    fn float<N: FromStr + Into<f64> + Copy>(&mut self, expected: &dyn de::Expected) -> Result<N, Fault> {
         let text = self.numeral(expected)?;
-        match N::read(text) {
+        match text.parse::<N>() {
             // Digits that are too large for the type also parse as infinity.
             Ok(number) if !number.into().is_infinite() || !text.ends_with(|c: char| c.is_ascii_digit()) => Ok(number),
             _ => Err(is_not(text, expected)),
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn text(&mut self, expected: &dyn de::Expected) -> Result<&'r str, Fault> {
         if self.peek() == Some(b'"') { self.string() } else { Err(self.another_type(expected)) }
     }
 
-    #[inline(always)]
+    #[inline]
     fn boolean(&mut self, expected: &dyn de::Expected) -> Result<bool, Fault> {
         if self.take_word("true") {
             return Ok(true);
@@ -71,7 +114,7 @@ impl<'r> Parser<'r> {
         Fault::invalid_type(found, expected)
     }
 
-    fn any_number<V: Visitor<'r>>(&mut self, visitor: V) -> Result<V::Value, Fault> {
+    fn visit_number<V: Visitor<'r>>(&mut self, visitor: V) -> Result<V::Value, Fault> {
         let text = self.number()?;
         match text.parse::<serde_json::Number>() {
             Ok(number) if number.is_f64() && LongNumbers::may_be_long::<V>(text) => {
@@ -95,7 +138,7 @@ fn is_not(text: &str, expected: &dyn de::Expected) -> Fault {
 
 macro_rules! values {
     ($($method:ident => $visit:ident($read:ident),)*) => {$(
-        #[inline(always)]
+        #[inline]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
             let value = self.$read(&visitor)?;
             visitor.$visit(value)
@@ -115,7 +158,7 @@ impl<'de> Deserializer<'de> for &mut Parser<'de> {
             Some(b'{') => self.deserialize_map(visitor),
             Some(b't' | b'f') => self.deserialize_bool(visitor),
             Some(b'n') => self.deserialize_unit(visitor),
-            _ => self.any_number(visitor),
+            _ => self.visit_number(visitor),
         }
     }
 
@@ -130,7 +173,7 @@ impl<'de> Deserializer<'de> for &mut Parser<'de> {
         deserialize_string => visit_borrowed_str(text), deserialize_identifier => visit_borrowed_str(text),
     }
 
-    #[inline(always)]
+    #[inline]
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
         let text = if wants_decimal::<V>() { self.numeral(&visitor)? } else { self.text(&visitor)? };
         visit_text(text, &self.options.date_formats, visitor)
@@ -147,7 +190,7 @@ impl<'de> Deserializer<'de> for &mut Parser<'de> {
         self.deserialize_bytes(visitor)
     }
 
-    #[inline(always)]
+    #[inline]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
         if self.take_word("null") { visitor.visit_none() } else { visitor.visit_some(self) }
     }
@@ -160,12 +203,12 @@ impl<'de> Deserializer<'de> for &mut Parser<'de> {
         self.deserialize_unit(visitor)
     }
 
-    #[inline(always)]
+    #[inline]
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
         self.skip().and_then(|()| visitor.visit_unit())
     }
 
-    #[inline(always)]
+    #[inline]
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &str, visitor: V) -> Result<V::Value, Fault> {
         if name != RAW_VALUE {
             return visitor.visit_newtype_struct(self);
@@ -201,8 +244,14 @@ impl<'de> Deserializer<'de> for &mut Parser<'de> {
     }
 
     #[inline]
-    fn deserialize_struct<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Fault> {
-        if self.peek() == Some(b'[') { self.deserialize_seq(visitor) } else { self.deserialize_map(visitor) }
+    fn deserialize_struct<V: Visitor<'de>>(self, _: &str, fields: &'static [&'static str], visitor: V) -> Result<V::Value, Fault> {
+        match self.peek() {
+            Some(b'[') => self.deserialize_seq(visitor),
+            Some(b'{') if self.is_at_top() && self.keys.suit::<V>() => {
+                self.bracketed(b'}', |parser| visitor.visit_map(RowEntries::new(parser, fields)))
+            }
+            _ => self.deserialize_map(visitor),
+        }
     }
 
     fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Fault> {
@@ -228,12 +277,18 @@ impl<'de> de::SeqAccess<'de> for Items<'_, 'de> {
         let has_item = self.parser.has_item(std::mem::take(&mut self.is_first), b']')?;
         has_item.then(|| seed.deserialize(&mut *self.parser)).transpose()
     }
+
+    #[inline]
+    fn next_element<T: de::Deserialize<'de>>(&mut self) -> Result<Option<T>, Fault> {
+        let has_item = self.parser.has_item(std::mem::take(&mut self.is_first), b']')?;
+        if has_item { self.parser.value().map(Some) } else { Ok(None) }
+    }
 }
 
 impl<'de> de::MapAccess<'de> for Items<'_, 'de> {
     type Error = Fault;
 
-    #[inline(always)]
+    #[inline]
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Fault> {
         if !self.parser.has_item(std::mem::take(&mut self.is_first), b'}')? {
             return Ok(None);
@@ -242,10 +297,16 @@ impl<'de> de::MapAccess<'de> for Items<'_, 'de> {
         seed.deserialize(&mut *self.parser).map(Some)
     }
 
-    #[inline(always)]
+    #[inline]
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Fault> {
         self.parser.expect(b':')?;
         seed.deserialize(&mut *self.parser)
+    }
+
+    #[inline]
+    fn next_value<T: de::Deserialize<'de>>(&mut self) -> Result<T, Fault> {
+        self.parser.expect(b':')?;
+        self.parser.value()
     }
 }
 

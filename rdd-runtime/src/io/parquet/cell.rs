@@ -4,10 +4,10 @@ use std::any::type_name;
 use std::ops::Range;
 
 use serde::de::value::{BorrowedStrDeserializer, SeqDeserializer};
-use serde::de::{DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
 
 use super::column::{Clock, Column, Dates, Start, Struct, Values};
-use crate::base::known::{self, Kind, Type};
+use crate::base::known::{self, Direct, Kind, Type, Value, read_field};
 use crate::io::values::{DateFormats, Fault, does_not_fit, known_value, other_kind, visit_text};
 
 #[derive(Clone, Copy)]
@@ -18,7 +18,7 @@ pub(super) struct Cell<'c> {
 
 impl<'c> Cell<'c> {
     #[inline(always)]
-    fn is_null(self) -> bool {
+    pub fn is_null(self) -> bool {
         self.column.is_null(self.index)
     }
 
@@ -43,17 +43,12 @@ impl<'c> Cell<'c> {
     }
 
     /// For the visitor of a known type.
-    #[inline(always)]
     fn visit_known<V: Visitor<'c>>(self, kind: Kind, visitor: V) -> Result<V::Value, Fault> {
-        match self.known(kind)?.and_then(|value| known::make(value.to_kind(kind)?)) {
-            Some(made) => Ok(made),
-            None => self.converted_known(kind, visitor),
+        let value = self.known_value(kind);
+        if let Some(made) = value.and_then(|value| known::make(value.to_kind(kind)?)) {
+            return Ok(made);
         }
-    }
-
-    #[inline(never)]
-    fn converted_known<V: Visitor<'c>>(self, kind: Kind, visitor: V) -> Result<V::Value, Fault> {
-        match (self.known(kind)?, self.values()?) {
+        match (value, self.values()?) {
             (Some(value), _) if value.to_kind(kind).is_none() => Err(other_kind(kind, value.kind())),
             (Some(_), _) => self.text().and(Err(does_not_fit(type_name::<V::Value>()))),
             (None, Values::Text(texts)) => visit_text(texts.value(self.index), &DateFormats::default(), visitor),
@@ -77,10 +72,54 @@ impl<'c> Cell<'c> {
         visitor.visit_string(text)
     }
 
+    #[inline(never)]
+    fn by_name<V: Visitor<'c>>(self, of: &'c Struct, names: &'static [&'static str], visitor: V) -> Result<V::Value, Fault> {
+        let binding = of.binding(names, type_name::<V>());
+        let in_doubt = |name| Fault::custom(format_args!("several columns could be the field `{name}`"));
+        visitor.visit_map(self.fields(of, binding.fields.as_ref().map_err(in_doubt)?.iter().copied()))
+    }
+
     /// Shows the struct `of`. `fields` has the index of each column to show, and its name.
     #[inline(always)]
     fn fields<I>(self, of: &'c Struct, fields: I) -> Fields<'c, I> {
         Fields { of, index: self.index, fields, column: 0 }
+    }
+}
+
+impl<'c> Direct<'c> for Cell<'c> {
+    #[inline(always)]
+    fn is_none(&mut self) -> Option<bool> {
+        Some(self.is_null())
+    }
+
+    #[inline(always)]
+    fn known(&mut self, kind: Kind) -> Option<Value> {
+        self.known_value(kind)
+    }
+
+    #[inline(always)]
+    fn integer(&mut self) -> Option<i64> {
+        match &self.column.values {
+            Values::Signed(numbers) if !self.is_null() => numbers.get(self.index).copied(),
+            Values::Unsigned(numbers) if !self.is_null() => (*numbers.get(self.index)?).try_into().ok(),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    fn float(&mut self) -> Option<f64> {
+        match &self.column.values {
+            Values::F64(numbers) if !self.is_null() => numbers.get(self.index).copied(),
+            _ => self.decimal()?.to_float_if_short(),
+        }
+    }
+
+    #[inline(always)]
+    fn text(&mut self) -> Option<&'c str> {
+        match &self.column.values {
+            Values::Text(texts) if !self.is_null() => Some(texts.value(self.index)),
+            _ => None,
+        }
     }
 }
 
@@ -220,7 +259,7 @@ impl<'c> Deserializer<'c> for Cell<'c> {
                 if items.indexes.is_empty() { Ok(value) } else { Err(Fault::custom("the list is too long")) }
             }
             Values::Struct(of) => {
-                visitor.visit_seq(&mut self.fields(of, (0..of.columns.len()).map(|column| (column, ""))))
+                visitor.visit_seq(InOrder(&mut self.fields(of, (0..of.columns.len()).map(|column| (column, "")))))
             }
             _ => {
                 let mut bytes =
@@ -253,13 +292,9 @@ impl<'c> Deserializer<'c> for Cell<'c> {
         visitor: V,
     ) -> Result<V::Value, Fault> {
         let Values::Struct(of) = self.values()? else { return self.deserialize_map(visitor) };
-        let binding = of.binding(names, type_name::<V>());
-        let in_doubt = |name| Fault::custom(format_args!("several columns could be the field `{name}`"));
-        let mut fields = self.fields(of, binding.fields.as_ref().map_err(in_doubt)?.iter().copied());
-        if !binding.goes_by_position {
-            return visitor.visit_map(fields);
-        }
-        let value = visitor.visit_seq(&mut fields)?;
+        let Some(in_order) = of.fields_in_order(names, type_name::<V>()) else { return self.by_name(of, names, visitor) };
+        let mut fields = self.fields(of, in_order.iter().copied());
+        let value = visitor.visit_seq(InOrder(&mut fields))?;
         match fields.fields.next() {
             None => Ok(value),
             Some(_) => Err(Fault::custom("a field has a column under its name, and another under an alias")),
@@ -285,6 +320,12 @@ impl<'c> SeqAccess<'c> for Items<'c> {
     #[inline]
     fn next_element_seed<S: DeserializeSeed<'c>>(&mut self, seed: S) -> Result<Option<S::Value>, Fault> {
         self.indexes.next().map(|index| seed.deserialize(Cell { column: self.column, index })).transpose()
+    }
+
+    #[inline(always)]
+    fn next_element<T: Deserialize<'c>>(&mut self) -> Result<Option<T>, Fault> {
+        let Some(index) = self.indexes.next() else { return Ok(None) };
+        read_field(Cell { column: self.column, index }, Some, T::deserialize)
     }
 
     fn size_hint(&self) -> Option<usize> {
@@ -318,22 +359,37 @@ struct Fields<'c, I> {
     column: usize,
 }
 
-impl<'c, I> Fields<'c, I> {
-    #[inline(always)]
-    fn value<S: DeserializeSeed<'c>>(&self, seed: S) -> Result<S::Value, Fault> {
-        let value = seed.deserialize(Cell { column: &self.of.columns[self.column], index: self.index });
-        value.map_err(|fault| fault.in_field(&self.of.names[self.column]))
+impl<'c> Cell<'c> {
+    /// Reads the field at `column` of the struct `of`.
+    #[inline]
+    fn field<S: DeserializeSeed<'c>>(of: &'c Struct, column: usize, index: usize, seed: S) -> Result<S::Value, Fault> {
+        seed.deserialize(Cell { column: &of.columns[column], index }).map_err(|fault| fault.in_field(&of.names[column]))
     }
 }
 
-impl<'c, I: Iterator<Item = (usize, &'c str)>> SeqAccess<'c> for Fields<'c, I> {
+impl<'c, I> Fields<'c, I> {
+    #[inline(always)]
+    fn value<T: Deserialize<'c>, U>(&self, column: usize, wrap: impl FnOnce(T) -> U) -> Result<U, Fault> {
+        let Self { of, index, .. } = *self;
+        read_field(Cell { column: &of.columns[column], index }, wrap, move |_| Cell::field(of, column, index, std::marker::PhantomData))
+    }
+}
+
+/// Not a plain `&mut Fields`, for which serde's own forwarding methods would not always be inlined.
+struct InOrder<'f, 'c, I>(&'f mut Fields<'c, I>);
+
+impl<'c, I: Iterator<Item = (usize, &'c str)>> SeqAccess<'c> for InOrder<'_, 'c, I> {
     type Error = Fault;
 
-    #[inline(always)]
     fn next_element_seed<S: DeserializeSeed<'c>>(&mut self, seed: S) -> Result<Option<S::Value>, Fault> {
-        let Some((column, _)) = self.fields.next() else { return Ok(None) };
-        self.column = column;
-        self.value(seed).map(Some)
+        let Some((column, _)) = self.0.fields.next() else { return Ok(None) };
+        Cell::field(self.0.of, column, self.0.index, seed).map(Some)
+    }
+
+    #[inline(always)]
+    fn next_element<T: Deserialize<'c>>(&mut self) -> Result<Option<T>, Fault> {
+        let Some((column, _)) = self.0.fields.next() else { return Ok(None) };
+        self.0.value(column, Some)
     }
 }
 
@@ -350,6 +406,11 @@ impl<'c, I: Iterator<Item = (usize, &'c str)>> MapAccess<'c> for Fields<'c, I> {
 
     #[inline]
     fn next_value_seed<S: DeserializeSeed<'c>>(&mut self, seed: S) -> Result<S::Value, Fault> {
-        self.value(seed)
+        Cell::field(self.of, self.column, self.index, seed)
+    }
+
+    #[inline]
+    fn next_value<T: Deserialize<'c>>(&mut self) -> Result<T, Fault> {
+        self.value(self.column, std::convert::identity)
     }
 }

@@ -141,8 +141,14 @@ pub(super) struct Binding {
 }
 
 impl Struct {
-    /// `visitor` is the name of the type that takes the fields `wanted`.
+    /// The fields of the [`binding`](Self::binding), if they go by position.
     #[inline(always)]
+    pub fn fields_in_order(&self, wanted: &'static [&'static str], visitor: &str) -> Option<&[(usize, &'static str)]> {
+        let known = self.binding.get_or_init(|| self.bind(wanted, visitor));
+        known.fields.as_deref().ok().filter(|_| known.goes_by_position && std::ptr::eq(known.wanted, wanted))
+    }
+
+    /// `visitor` is the name of the type that takes the fields `wanted`.
     pub fn binding(&self, wanted: &'static [&'static str], visitor: &str) -> Cow<'_, Binding> {
         match self.binding.get_or_init(|| self.bind(wanted, visitor)) {
             known if std::ptr::eq(known.wanted, wanted) => Cow::Borrowed(known),

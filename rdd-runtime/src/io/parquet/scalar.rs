@@ -14,8 +14,9 @@ const NANOSECONDS_PER_MICROSECOND: i128 = 1000;
 impl<'c> Cell<'c> {
     /// The value, if the column has a known type. `wanted` only saves time, and settles what INT96 is.
     #[inline(always)]
-    pub fn known(self, wanted: Kind) -> Result<Option<Value>, Fault> {
-        Ok(match (wanted, self.values()?) {
+    pub fn known_value(self, wanted: Kind) -> Option<Value> {
+        match (wanted, &self.column.values) {
+            _ if self.is_null() => None,
             (Kind::Date, Values::Date(days)) => Some(Value::Date(days[self.index])),
             (Kind::Decimal, Values::ShortDecimal { digits, scale }) => {
                 Some(Value::Decimal(Scaled { digits: digits[self.index].into(), scale: (*scale).into() }))
@@ -29,12 +30,12 @@ impl<'c> Cell<'c> {
             }
             (Kind::Time | Kind::LocalTimestamp | Kind::Instant, Values::Date(days)) => Some(Value::Date(days[self.index])),
             _ => None,
-        })
+        }
     }
 
     #[inline(always)]
-    fn decimal(self) -> Option<Scaled> {
-        if let Ok(Some(Value::Decimal(decimal))) = self.known(Kind::Decimal) { Some(decimal) } else { None }
+    pub fn decimal(self) -> Option<Scaled> {
+        if let Some(Value::Decimal(decimal)) = self.known_value(Kind::Decimal) { Some(decimal) } else { None }
     }
 
     pub fn integer(self) -> Result<i128, Fault> {

@@ -61,10 +61,13 @@ fn read_any_form(text: &str, wanted: Kind, formats: &DateFormats) -> Result<Opti
 #[inline(always)]
 fn iso_date(text: &[u8; 10]) -> Option<i32> {
     let &[a, b, c, d, b'-', e, f, b'-', g, h] = text else { return None };
-    let digits = [a, b, c, d, e, f, g, h].map(|digit| digit.wrapping_sub(b'0'));
-    let [century, year, month, day] = [0, 2, 4, 6].map(|at| u32::from(digits[at]) * 10 + u32::from(digits[at + 1]));
-    let date = CivilDate { year: (century * 100 + year) as i32, month, day };
-    if digits.iter().fold(true, |all, &digit| all & (digit < 10)) { date.days() } else { None }
+    let pair = |high: u8, low: u8| u32::from(high & 0xf) * 10 + u32::from(low & 0xf);
+    // All eight are digits if they start as a zero does, and still do with six added.
+    let (word, each) = (u64::from_le_bytes([a, b, c, d, e, f, g, h]), u64::MAX / 0xff);
+    if word & (each * 0xf0) != each * 0x30 || (word + each * 6) & (each * 0xf0) != each * 0x30 {
+        return None;
+    }
+    CivilDate { year: (pair(a, b) * 100 + pair(c, d)) as i32, month: pair(e, f), day: pair(g, h) }.days()
 }
 
 /// The date `days`, with the time and the zone that are in `rest`, if any.

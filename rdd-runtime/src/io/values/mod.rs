@@ -15,11 +15,11 @@ pub(super) use self::dates::DateFormats;
 pub(super) use self::fault::Fault;
 pub(super) use self::long_numbers::LongNumbers;
 pub(crate) use self::numbers::DecimalMark;
-pub(super) use self::numbers::{Float, boolean, has_decimal_comma, plain_number, whole_number};
+pub(super) use self::numbers::{boolean, has_decimal_comma, plain_number, short_float, short_integer, whole_number};
 use crate::base::known::{self, Kind, Scaled, Type, Value};
 
 /// Shows `text` to a visitor that has asked for text. A known type reads more forms than its own visitor does.
-#[inline(always)]
+#[inline]
 pub(super) fn visit_text<'r, V: Visitor<'r>>(text: &'r str, formats: &DateFormats, visitor: V) -> Result<V::Value, Fault> {
     let Some(kind) = known::type_read_by::<V>().map(Type::kind) else {
         return visitor.visit_borrowed_str(text).map_err(|fault: Fault| name_missing_feature(fault, type_name::<V::Value>()));
@@ -36,6 +36,16 @@ pub(super) fn visit_text<'r, V: Visitor<'r>>(text: &'r str, formats: &DateFormat
             Err(does_not_fit(type_name::<V::Value>()))
         }
         None => visitor.visit_borrowed_str(text).map_err(|fault: Fault| advise(fault, kind, value)),
+    }
+}
+
+/// The value of this `kind` that `text` has, if no advice or conversion is needed.
+#[inline(always)]
+pub(super) fn usual_value(text: &str, kind: Kind, formats: &DateFormats) -> Option<Value> {
+    match kind {
+        Kind::Uuid => None,
+        Kind::Decimal => Scaled::parse_short(text).map(Value::Decimal),
+        _ => dates::read(text, kind, formats).ok()?,
     }
 }
 

@@ -1,7 +1,6 @@
 //! Numbers and `bool`s, as databases, spreadsheets and data frames export them.
 
 use std::borrow::Cow;
-use std::str::FromStr;
 
 use serde::de::Error as _;
 
@@ -96,24 +95,15 @@ pub(crate) fn whole_number<N: TryFrom<i128>>(text: &str) -> Option<N> {
     Scaled::parse(text)?.with_scale(0)?.digits.try_into().ok()
 }
 
-pub(crate) trait Float: FromStr {
-    /// As `parse`, and quicker for short numbers.
-    #[inline(always)]
-    fn read(text: &str) -> Result<Self, Self::Err> {
-        text.parse()
-    }
+#[inline(always)]
+pub(crate) fn short_integer(text: &str) -> Option<i64> {
+    Scaled::parse_short(text).filter(|number| number.scale == 0)?.digits.try_into().ok()
 }
 
-impl Float for f32 {}
-
-impl Float for f64 {
-    #[inline(always)]
-    fn read(text: &str) -> Result<Self, Self::Err> {
-        match Scaled::parse_short(text).and_then(Scaled::to_float_if_short) {
-            Some(number) if number != 0.0 || !text.starts_with('-') => Ok(number),
-            _ => text.parse(),
-        }
-    }
+#[inline(always)]
+pub(crate) fn short_float(text: &str) -> Option<f64> {
+    // A decimal has no negative zero.
+    Scaled::parse_short(text)?.to_float_if_short().filter(|&number| number != 0.0 || !text.starts_with('-'))
 }
 
 pub(crate) fn boolean(text: &str) -> Option<bool> {

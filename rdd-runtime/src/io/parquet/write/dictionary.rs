@@ -1,7 +1,6 @@
 //! The distinct values of a column's chunk, which its pages refer to by number.
 
 use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
 
 use crate::codec::hash;
 
@@ -45,6 +44,7 @@ struct Known {
     key: u64,
     offset: u32,
     number: u16,
+    is_short: bool,
 }
 
 impl Dictionary {
@@ -75,22 +75,25 @@ impl Dictionary {
             let short = short_key(value);
             let key = short.unwrap_or_else(|| hash(value));
             let is_same = |known: &Known| {
-                let is_exact = short.is_some() && page.width.is_some();
+                let is_exact = short.is_some() && (page.width.is_some() || known.is_short);
                 known.key == key && (is_exact || self.values[known.offset as usize..].starts_with(value))
             };
-            match self.table.entry(spread(key), is_same, |known| spread(known.key)) {
-                Entry::Occupied(known) => numbers.push(known.get().number),
-                Entry::Vacant(room) => {
-                    let bytes = self.values.len() + value.len() + self.len * TABLE_BYTES_PER_VALUE;
-                    let Some(number) = u16::try_from(self.len).ok().filter(|_| bytes <= most_bytes) else { return false };
-                    room.insert(Known { key, offset: self.values.len() as u32, number });
-                    self.values.extend_from_slice(value);
-                    self.len += 1;
-                    numbers.push(number);
-                }
+            match self.table.find(spread(key), is_same).map(|known| known.number).or_else(|| self.add(key, value, most_bytes)) {
+                Some(number) => numbers.push(number),
+                None => return false,
             }
         }
         true
+    }
+
+    #[inline(never)]
+    fn add(&mut self, key: u64, value: &[u8], most_bytes: usize) -> Option<u16> {
+        let bytes = self.values.len() + value.len() + self.len * TABLE_BYTES_PER_VALUE;
+        let number = u16::try_from(self.len).ok().filter(|_| bytes <= most_bytes)?;
+        self.table.insert_unique(spread(key), Known { key, offset: self.values.len() as u32, number, is_short: short_key(value).is_some() }, |known| spread(known.key));
+        self.values.extend_from_slice(value);
+        self.len += 1;
+        Some(number)
     }
 }
 
