@@ -1,4 +1,4 @@
-//! What jobs allocate. This is a program of its own, because it replaces the allocator.
+//! What jobs allocate and read. This is a program of its own, because it replaces the allocator.
 
 mod common;
 
@@ -95,4 +95,63 @@ fn the_fused_word_count_allocates_per_distinct_word() {
     assert!(few < 6 * DISTINCT, "{few} allocations for {DISTINCT} distinct words");
     assert!(many < few + 100, "ten times the lines took {many} allocations instead of {few}");
     assert!(allocations(20_000, false) > 60_000, "the allocator sees the plain form allocate per line and word");
+}
+
+#[test]
+fn lent_rows_are_read_and_saved_without_an_allocation_each() {
+    #[derive(serde::Serialize, serde::Deserialize)]
+    struct Note<'r> {
+        id: u64,
+        text: &'r str,
+    }
+    const ROWS: u64 = 50_000;
+    let _turn = turn();
+    let (cx, folder) = (context(LARGE), Folder::new());
+    let lines = (0..ROWS).map(|id| format!("{id},\"say \"\"{id}\"\"\"\n"));
+    let (csv, json) =
+        (folder.write("notes.csv", format!("id,text\n{}", String::from_iter(lines))), folder.join("json"));
+    let before = ALLOCATIONS.load(Relaxed);
+    // Finding the header takes a few thousand.
+    pipeline!(cx.csv_file::<Note<'_>>(&csv).save_as_json_lines(&json)).unwrap();
+    assert_eq!(
+        pipeline!(cx.json_lines::<Note<'_>>(&json).filter(|note| note.text.ends_with('"')).count()).unwrap(),
+        ROWS
+    );
+    let allocations = ALLOCATIONS.load(Relaxed) - before;
+    assert!(allocations < ROWS / 5, "{allocations} allocations");
+}
+
+#[cfg(feature = "parquet")]
+#[test]
+fn a_wide_table_is_saved_inside_its_budget() {
+    let _turn = turn();
+    let (cx, folder) = (context(8 << 20), Folder::new());
+    let row = |n: u64| -> [[f64; 30]; 10] {
+        std::array::from_fn(|a| std::array::from_fn(|b| (n as f64).sqrt() + (a * b) as f64))
+    };
+    let peak = peak_mib_of(|| cx.range(0..16_000).map(row).save_as_parquet(folder.join("wide")).unwrap());
+    assert!(peak < 10, "{peak} MiB");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_in_many_pieces_is_read_at_most_twice() {
+    fn bytes_read() -> usize {
+        let counts = std::fs::read_to_string("/proc/self/io").unwrap();
+        counts.lines().find_map(|line| line.strip_prefix("rchar: ")).unwrap().parse().unwrap()
+    }
+    const LINES: usize = 64 << 10;
+    let _turn = turn();
+    let (cx, folder) = (context(LARGE), Folder::new());
+    // Neither no quote nor `""` tells a piece whether it starts inside quotes.
+    for middle in ["", "\"\""] {
+        let line = |n: usize| format!("{},{middle},{:500}\n", if n % 100 == 99 { "bad" } else { "1" }, "");
+        let text = String::from_iter((0..LINES).map(line));
+        let rows = cx.csv_file::<(u8, (), ())>(folder.write("rows.csv", &text)).no_header().partitions(32).results();
+        let before = bytes_read();
+        let lines = pipeline!(rows.filter_map(|row| row.err()).map(|bad| bad.line as usize).collect()).unwrap();
+        assert!(lines.into_iter().eq((100..LINES).step_by(100)));
+        let read = bytes_read() - before;
+        assert!(read <= 2 * text.len(), "{read} bytes read of {}", text.len());
+    }
 }

@@ -54,8 +54,9 @@ fn expand_loop(private: &TokenStream, fused: &Loop) -> TokenStream {
     let body = wraps.into_iter().rev().fold(push, |below, wrap| wrap(below));
 
     // A sink that reshapes its rows counts as a step of the loop too.
-    let reshapes =
-        end.as_ref().is_some_and(|end| matches!(end.operator.kind, Kind::Sink(takes) if !matches!(takes, Takes::Row | Takes::View)));
+    let reshapes = end.as_ref().is_some_and(
+        |end| matches!(end.operator.kind, Kind::Sink(takes) if !matches!(takes, Takes::Row | Takes::View)),
+    );
     let steps: Vec<Step> = (0..fused.steps.len() + usize::from(reshapes)).map(step).collect();
     let keeps_keys = |step: &Step| {
         matches!(step.operator.kind, Kind::RowWise(RowWise { keys: Keys::Kept, .. }) | Kind::Sink(Takes::KeyAlone))

@@ -62,8 +62,8 @@ pub mod format {
     pub use crate::{io::ParquetReader, rdd::Parquet};
 
     pub use crate::io::{
-        CsvReader, Dated, Format, JsonFileReader, JsonLinesReader, Lend, LentRow, Lines, OwnedRow, RecordReader, Records,
-        RowThatBorrows, RowType, Strict, Tabular, Textual, WholeBinary, WholeText, WithOrigin,
+        CsvReader, Dated, Format, JsonFileReader, JsonLinesReader, Lend, LentRow, Lines, OwnedRow, RecordReader,
+        Records, RowThatBorrows, RowType, Strict, Tabular, Textual, WholeBinary, WholeText, WithOrigin,
     };
     pub use crate::rdd::{Csv, Json, JsonLines};
 }

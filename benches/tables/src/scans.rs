@@ -37,7 +37,14 @@ impl Totals {
     fn of<Text>(line: &Priced<Text>) -> Self {
         let discounted = line.l_extendedprice * (Decimal::ONE - line.l_discount);
         let charged = discounted * (Decimal::ONE + line.l_tax);
-        Self { quantity: line.l_quantity, price: line.l_extendedprice, discounted, charged, discount: line.l_discount, count: 1 }
+        Self {
+            quantity: line.l_quantity,
+            price: line.l_extendedprice,
+            discounted,
+            charged,
+            discount: line.l_discount,
+            count: 1,
+        }
     }
 
     fn add(self, other: Self) -> Self {
@@ -80,10 +87,11 @@ pub fn aggregate_with_plain_methods(input: &Input) -> Answer {
 
 fn summary(mut groups: Vec<((String, String), Totals)>) -> Vec<String> {
     groups.sort_by(|a, b| a.0.cmp(&b.0));
-    let rows = groups.iter().map(|((flag, status), Totals { quantity, price, discounted, charged, discount, count })| {
-        let [a, b, c] = [quantity, price, discount].map(|sum| sum / Decimal::from(*count));
-        format!("{flag}|{status}|{quantity}|{price}|{discounted}|{charged}|{a}|{b}|{c}|{count}")
-    });
+    let rows =
+        groups.iter().map(|((flag, status), Totals { quantity, price, discounted, charged, discount, count })| {
+            let [a, b, c] = [quantity, price, discount].map(|sum| sum / Decimal::from(*count));
+            format!("{flag}|{status}|{quantity}|{price}|{discounted}|{charged}|{a}|{b}|{c}|{count}")
+        });
     rows.collect()
 }
 

@@ -31,23 +31,25 @@ fn digest(id: u64, day: NaiveDate, net: Decimal, weight: f64, item: &str) -> u64
 
 pub fn structs(input: &Input) -> Answer {
     let cx = &input.cx;
-    let sum = pipeline!(cx
-        .range(0..ROWS)
-        .map(fields)
-        .map(|(id, day, net, weight, item)| Sale { id, day, net, weight, item })
-        .repartition(8)
-        .map(|sale| digest(sale.id, sale.day, sale.net, sale.weight, &sale.item))
-        .sum())?;
+    let sum = pipeline!(
+        cx.range(0..ROWS)
+            .map(fields)
+            .map(|(id, day, net, weight, item)| Sale { id, day, net, weight, item })
+            .repartition(8)
+            .map(|sale| digest(sale.id, sale.day, sale.net, sale.weight, &sale.item))
+            .sum()
+    )?;
     Ok(vec![sum.to_string()])
 }
 
 pub fn tuples(input: &Input) -> Answer {
     let cx = &input.cx;
-    let sum = pipeline!(cx
-        .range(0..ROWS)
-        .map(fields)
-        .repartition(8)
-        .map(|(id, day, net, weight, item)| digest(id, day, net, weight, &item))
-        .sum())?;
+    let sum = pipeline!(
+        cx.range(0..ROWS)
+            .map(fields)
+            .repartition(8)
+            .map(|(id, day, net, weight, item)| digest(id, day, net, weight, &item))
+            .sum()
+    )?;
     Ok(vec![sum.to_string()])
 }

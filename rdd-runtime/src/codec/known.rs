@@ -90,8 +90,7 @@ impl Direct<'_> for &mut Decoder<'_> {
 pub(super) fn visit_directly<'b, V: Visitor<'b>>(tag: u8, input: &mut Decoder<'b>) -> Option<Result<V::Value>> {
     let wanted = known::type_read_by::<V>()?;
     let written_as = if wanted == Type::ChronoOffset { Type::ChronoUtc } else { wanted };
-    let is_written =
-        tag == tag::FIRST_KNOWN + written_as as u8 || wanted == Type::Decimal && tag == tag::SMALL_DECIMAL;
+    let is_written = tag == tag::FIRST_KNOWN + written_as as u8 || wanted == Type::Decimal && tag == tag::SMALL_DECIMAL;
     is_written.then(
         #[inline(always)]
         || known::make(decode(wanted.kind(), tag, input)?).ok_or_else(damaged),

@@ -53,4 +53,3 @@ impl fmt::Display for BadRecord {
 }
 
 impl std::error::Error for BadRecord {}
-

@@ -22,6 +22,8 @@ pub(crate) struct Chunks {
     offset: u64,
     longest_line: usize,
     ended: bool,
+    /// The reader is likely to stop soon after this offset, so little is read past it.
+    pub expected_end: u64,
 }
 
 pub(crate) struct Chunk<'c> {
@@ -34,7 +36,16 @@ pub(crate) struct Chunk<'c> {
 
 impl Chunks {
     pub fn new(input: Box<dyn Read + Send>, offset: u64, longest_line: usize) -> Self {
-        Self { input, buffer: Vec::new(), filled: 0, given: 0, offset, longest_line, ended: false }
+        Self {
+            input,
+            buffer: Vec::new(),
+            filled: 0,
+            given: 0,
+            offset,
+            longest_line,
+            ended: false,
+            expected_end: u64::MAX,
+        }
     }
 
     /// The next chunk, which starts with the last `put_back` bytes of the one before. It is then at
@@ -69,7 +80,8 @@ impl Chunks {
 
     fn read_more(&mut self) -> io::Result<()> {
         // The buffer starts small, since there may be thousands of tiny files.
-        let room = (2 * self.buffer.len()).clamp(8 << 10, READ_BYTES);
+        let expected = self.expected_end.abs_diff(self.offset + self.filled as u64).min(READ_BYTES as u64) as usize;
+        let room = (2 * self.buffer.len()).min(expected).clamp(8 << 10, READ_BYTES);
         if self.buffer.len() < self.filled + room {
             self.buffer.resize(self.filled + room, 0);
         }

@@ -4,6 +4,7 @@ use serde::de::value::Error;
 use serde::de::{Deserialize, Deserializer, Error as _, Visitor};
 
 use super::RowType;
+use super::values::wants_decimal;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Fields {
@@ -32,7 +33,7 @@ impl<'de> Deserializer<'de> for &mut Fields {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Error> {
-        self.found(Fields::Open)
+        self.found(if wants_decimal::<V>() { Fields::Positions(Some(1)) } else { Fields::Open })
     }
 
     fn deserialize_struct<V: Visitor<'de>>(

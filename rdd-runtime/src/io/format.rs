@@ -38,7 +38,7 @@ pub trait Tabular {}
 /// A format that reads dates from text.
 pub trait Dated {}
 
-#[derive(Clone)]
+#[derive(Clone, Hash)]
 pub struct Options {
     pub(crate) lossy: bool,
     pub(crate) encoding: Option<String>,
@@ -96,4 +96,3 @@ impl<F: Format> Format for WithOrigin<F> {
         self.0.read(piece, options, out, |file, row, out| body(file, (file, row), out))
     }
 }
-

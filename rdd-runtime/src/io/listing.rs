@@ -7,6 +7,7 @@ use std::ops::{ControlFlow, Range};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use super::Options;
 use super::glob::{Glob, expand_braces};
 use super::input::{FileVersion, InputFile, Listed, OpenedStreams, Piece, unreadable};
 use super::text::SharedText;
@@ -72,8 +73,8 @@ struct Listing {
     first: Option<Listed>,
     len: u64,
     version: FilesVersion,
-    /// For each file that is in several partitions, by its place.
-    shared: Mutex<HashMap<u64, Arc<SharedText>>>,
+    /// For each file that is in several partitions, by its place and a hash of the options that it is read with.
+    shared: Mutex<HashMap<(u64, u64), Arc<SharedText>>>,
 }
 
 impl Inputs {
@@ -104,6 +105,7 @@ impl Inputs {
         &self,
         task: &Task,
         (partition, partitions): (usize, usize),
+        options: &Options,
         read: &mut dyn FnMut(&Piece<'_>) -> Result<()>,
     ) -> Result<()> {
         let listing = self.listings.get(task.action).expect("a stage pins its files before it runs");
@@ -120,7 +122,11 @@ impl Inputs {
                     let range = start.saturating_sub(place)..if end < file_end { end - place } else { u64::MAX };
                     let file = &InputFile::new(listed, &self.opened_streams);
                     let is_whole = range == (0..u64::MAX);
-                    let shared = if is_whole { Arc::default() } else { lock(&listing.shared).entry(place).or_default().clone() };
+                    let shared = if is_whole {
+                        Arc::default()
+                    } else {
+                        lock(&listing.shared).entry((place, hash(options))).or_default().clone()
+                    };
                     read(&Piece {
                         file,
                         shared: &shared,

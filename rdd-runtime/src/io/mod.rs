@@ -46,8 +46,8 @@ pub(crate) use values::DecimalMark;
 pub use whole::{WholeBinary, WholeText};
 
 #[cfg(feature = "parquet")]
-pub use self::parquet::{ParquetPart, ParquetReader};
-#[cfg(feature = "parquet")]
 pub(crate) use self::parquet::ParquetSave;
+#[cfg(feature = "parquet")]
+pub use self::parquet::{ParquetPart, ParquetReader};
 
 const BOM: &str = "\u{feff}";

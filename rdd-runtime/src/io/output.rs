@@ -150,8 +150,13 @@ fn is_of_a_save(name: &str) -> bool {
 
 impl<P: AsRef<Path>> From<P> for Output {
     fn from(path: P) -> Self {
-        Self { path: path.as_ref().components().collect(), kind: None, overwrite: false, compression: None,
-#[cfg(feature = "parquet")]
-columns: Default::default() }
+        Self {
+            path: path.as_ref().components().collect(),
+            kind: None,
+            overwrite: false,
+            compression: None,
+            #[cfg(feature = "parquet")]
+            columns: Default::default(),
+        }
     }
 }

@@ -77,7 +77,8 @@ impl<S: Summary> Survey<S> {
                     fresh = fresh.then(summarise(chunk.bytes, chunk.offset));
                 }
             }
-            (start, all) = if from == known_end { (known_start, known.then(fresh).then(all)) } else { (from, fresh.then(all)) };
+            (start, all) =
+                if from == known_end { (known_start, known.then(fresh).then(all)) } else { (from, fresh.then(all)) };
             step = (2 * step).min(STEPS.end);
             self.note(start..within.end, all);
         }

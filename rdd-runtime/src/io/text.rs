@@ -2,20 +2,18 @@
 
 use std::borrow::Cow;
 use std::cell::{Cell, OnceCell};
-use std::collections::HashMap;
 use std::io::{self, Cursor, Read};
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::chunks::{Chunk, count_lines, line_start};
-use super::csv::{Dialect, Quoting};
+use super::csv::SharedCsv;
 use super::input::InputFile;
 use super::survey::Survey;
 use super::{BadRecord, Chunks, Options, Piece};
-use crate::base::{Error, ErrorKind, Origin, Result, lock};
+use crate::base::{Error, ErrorKind, Origin, Result};
 use crate::schedule::Task;
 
 type ByteStream = Box<dyn Read + Send>;
@@ -40,6 +38,7 @@ impl<'p> TextInput<'p> {
         let Position { file, options, .. } = self.place;
         self.chunks =
             Chunks::new(Box::new(file.open(offset).map_err(|e| file.error(e))?), offset, options.record_limit);
+        self.chunks.expected_end = self.owned.end;
         self.place = Position { start: offset, line: Cell::new(0), lines_before: OnceCell::new(), ..self.place };
         Ok(())
     }
@@ -55,14 +54,7 @@ impl<'p> TextInput<'p> {
 #[derive(Default)]
 pub(super) struct SharedText {
     pub lines: Survey<u64>,
-    /// Sources with other options may share a listing.
-    quoting: Mutex<HashMap<Dialect, Arc<Survey<Quoting>>>>,
-}
-
-impl SharedText {
-    pub fn quoting(&self, dialect: Dialect) -> Arc<Survey<Quoting>> {
-        lock(&self.quoting).entry(dialect).or_default().clone()
-    }
+    pub csv: SharedCsv,
 }
 
 /// The whole of a file as UTF-8, if `piece` is the one to read it.

@@ -431,7 +431,7 @@ impl<F: Format> Source for Files<F> {
         mut body: impl FnMut(F::Row<'_>, &mut Out<'t, T, S>) -> Result<()>,
     ) -> Result<()> {
         let guard = out.task.guard(&self.site);
-        self.inputs.each_piece(out.task, (partition, self.partitions), &mut |piece| {
+        self.inputs.each_piece(out.task, (partition, self.partitions), &self.options, &mut |piece| {
             self.format.read(
                 piece,
                 &self.options,

@@ -32,9 +32,9 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use actions::{Number, Stats};
+pub use files::{Csv, CsvFile, FileSource, Json, JsonFile, JsonLines, JsonLinesFile, TextFile};
 #[cfg(feature = "parquet")]
 pub use files::{Parquet, ParquetFile};
-pub use files::{Csv, CsvFile, FileSource, Json, JsonFile, JsonLines, JsonLinesFile, TextFile};
 
 use crate::base::{Deep, ErrorKind, Result, Site};
 use crate::context::RddContext;

@@ -113,19 +113,3 @@ fn every_shape_that_a_save_writes_is_read_back() -> Result<()> {
     assert_eq!(cx.parquet_file::<(String, u64)>(folder.join("pairs")).collect()?, pairs);
     Ok(())
 }
-
-#[test]
-fn a_save_refuses_a_field_that_would_have_no_column() {
-    #[derive(Clone, Serialize, Deserialize)]
-    struct Sale {
-        #[serde(rename(deserialize = "Unit Price"))]
-        price: Option<f64>,
-    }
-    let (cx, folder) = (context(LARGE), Folder::new());
-    let sales = cx.parallelize([(1, vec![Sale { price: Some(1.5) }])]);
-    assert_fails(
-        sales.save_as_parquet(folder.join("sales")),
-        ErrorKind::Output,
-        &["field `price`", "one-way `rename`"],
-    );
-}

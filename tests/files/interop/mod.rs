@@ -70,7 +70,7 @@ fn typed(id: i64) -> Typed {
     }
 }
 
-fn peer(command: &str, folder: &Path) {
+pub fn peer(command: &str, folder: &Path) {
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/files/interop/peer.py");
     assert!(std::process::Command::new("python3").arg(script).arg(command).arg(folder).status().unwrap().success());
 }

@@ -1,4 +1,4 @@
-"""DuckDB's and pyarrow's side of the tests in mod.rs: `peer.py read|write|write-hard FOLDER`."""
+"""The other programs' side of the tests of files: `peer.py COMMAND FOLDER`."""
 
 import sys
 from datetime import UTC, date, datetime, time
@@ -9,6 +9,8 @@ import duckdb
 import pyarrow
 import pyarrow.csv
 import pyarrow.parquet
+
+import known_types
 
 ROWS = 5000
 TEXTS = [None, "", "a,b", 'say "hi"', "two\nlines", "若泽"]
@@ -105,4 +107,6 @@ def write_hard(folder):
 
 
 if __name__ == "__main__":
-    {"read": read, "write": write, "write-hard": write_hard}[sys.argv[1]](Path(sys.argv[2]))
+    commands = {"read": read, "write": write, "write-hard": write_hard}
+    commands |= {"exchange": known_types.exchange, "exchange-with-spark": known_types.exchange_with_spark}
+    commands[sys.argv[1]](Path(sys.argv[2]))

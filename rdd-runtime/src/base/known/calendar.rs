@@ -46,7 +46,9 @@ impl CivilDate {
         const ERAS: i64 = 1 << 23;
         let year = (i64::from(year) - i64::from(month <= 2) + ERAS * YEARS_PER_ERA) as u64;
         let months_since_march = if month <= 2 { month + 9 } else { month - 3 };
-        let days = 365 * year + year / 4 - year / 100 + year / 400 + u64::from(days_before_month(months_since_march) + day - 1);
+        let days = 365 * year + year / 4 - year / 100
+            + year / 400
+            + u64::from(days_before_month(months_since_march) + day - 1);
         (days as i64 - ERAS * DAYS_PER_ERA - DAYS_BEFORE_1970).try_into().ok()
     }
 
@@ -55,7 +57,8 @@ impl CivilDate {
     pub(super) fn write_if_four_digit_year(self, out: &mut Vec<u8>) -> bool {
         let Ok(year @ ..=9999) = u32::try_from(self.year) else { return false };
         let digits = |pair: u32| [b'0' + (pair / 10) as u8, b'0' + (pair % 10) as u8];
-        let ([a, b], [c, d], [e, f], [g, h]) = (digits(year / 100), digits(year % 100), digits(self.month), digits(self.day));
+        let ([a, b], [c, d], [e, f], [g, h]) =
+            (digits(year / 100), digits(year % 100), digits(self.month), digits(self.day));
         out.extend_from_slice(&[a, b, c, d, b'-', e, f, b'-', g, h]);
         true
     }

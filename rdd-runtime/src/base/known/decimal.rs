@@ -30,7 +30,8 @@ impl Scaled {
     pub fn parse_short(text: &str) -> Option<Self> {
         let unsigned = text.as_bytes().strip_prefix(b"-");
         let (is_negative, text) = (unsigned.is_some(), unsigned.unwrap_or(text.as_bytes()));
-        let (size, scale) = if text.len() <= size_of::<u64>() { parse_word(text)? } else { parse_digit_by_digit(text)? };
+        let (size, scale) =
+            if text.len() <= size_of::<u64>() { parse_word(text)? } else { parse_digit_by_digit(text)? };
         Some(Self { digits: if is_negative { -i128::from(size) } else { size.into() }, scale })
     }
 
@@ -156,8 +157,14 @@ fn parse_word(text: &[u8]) -> Option<(u64, u32)> {
     // Loads that overlap put the text at the end of a word. Its last byte is the highest.
     let (len, start) = (text.len(), 8 * (8 - text.len() as u32));
     let word = match (text.first_chunk(), text.last_chunk()) {
-        (Some(&first), Some(&last)) => u64::from(u32::from_le_bytes(first)) << start | u64::from(u32::from_le_bytes(last)) << 32,
-        _ => u64::from(*text.last()?) << 56 | u64::from(text[len / 2]) << (start + 8 * (len / 2) as u32) | u64::from(text[0]) << start,
+        (Some(&first), Some(&last)) => {
+            u64::from(u32::from_le_bytes(first)) << start | u64::from(u32::from_le_bytes(last)) << 32
+        }
+        _ => {
+            u64::from(*text.last()?) << 56
+                | u64::from(text[len / 2]) << (start + 8 * (len / 2) as u32)
+                | u64::from(text[0]) << start
+        }
     };
     // Each digit becomes its value, and the bytes before the text stay zero.
     let mut digits = word ^ (EACH * u64::from(b'0')) << start;

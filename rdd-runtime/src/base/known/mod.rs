@@ -14,11 +14,11 @@ use std::mem::{MaybeUninit, needs_drop};
 
 use serde::de::Visitor;
 
-pub(crate) use self::calendar::{CivilDate, NANOS_PER_SECOND, Timestamp};
 #[cfg(feature = "parquet")]
 pub(crate) use self::calendar::SECONDS_PER_DAY;
-pub(crate) use self::direct::{Direct, read_field};
+pub(crate) use self::calendar::{CivilDate, NANOS_PER_SECOND, Timestamp};
 pub(crate) use self::decimal::Scaled;
+pub(crate) use self::direct::{Direct, read_field};
 pub(crate) use self::types::Type;
 
 /// What the values of a known type are, whichever crate it is from.

@@ -59,7 +59,10 @@ macro_rules! known_types {
             #[inline(always)]
             pub(super) fn owns(self, type_name: &str) -> bool {
                 match self {
-                    $(Self::$name => type_name.starts_with(concat!($feature, "::")),)*
+                    $(Self::$name => {
+                        // A visitor that is defined inside an `impl` has that in its name, as in `<Type as Trait>::…`.
+                        type_name.starts_with(concat!($feature, "::")) || type_name.starts_with(concat!("<", $feature, "::"))
+                    })*
                 }
             }
 
@@ -189,7 +192,8 @@ mod of_chrono {
     use super::{Known, NANOS_PER_SECOND, Timestamp, Value};
 
     /// The dates from 1970 to 2059. Looking one up takes a fifth of the time of working it out.
-    static COMMON_DATES: LazyLock<Vec<NaiveDate>> = LazyLock::new(|| NaiveDate::default().iter_days().take(1 << 15).collect());
+    static COMMON_DATES: LazyLock<Vec<NaiveDate>> =
+        LazyLock::new(|| NaiveDate::default().iter_days().take(1 << 15).collect());
 
     impl Known for NaiveDate {
         #[inline(always)]

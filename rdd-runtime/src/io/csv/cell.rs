@@ -10,7 +10,10 @@ use serde::de::{Deserializer, Error as _, Visitor};
 
 use crate::base::known::{self, Direct, Kind, Value};
 use crate::io::Options;
-use crate::io::values::{DecimalMark, Fault, LongNumbers, boolean, plain_number, short_float, short_integer, usual_value, visit_text, wants_decimal, whole_number};
+use crate::io::values::{
+    DecimalMark, Fault, LongNumbers, boolean, does_not_fit, plain_number, short_float, short_integer, usual_value,
+    visit_text, wants_decimal, whole_number,
+};
 
 /// How the fields of one column are read.
 pub(super) struct CellRules<'c> {
@@ -109,9 +112,10 @@ fn visit_decimal<'r, V: Visitor<'r>>(text: &'r str, rules: &CellRules<'_>, visit
     match plain {
         Cow::Borrowed(plain) => visit_text(plain, &rules.options.date_formats, visitor),
         Cow::Owned(plain) if known::type_read_by::<V>().is_none() => visitor.visit_string(plain),
-        Cow::Owned(plain) => known::Scaled::parse(&plain)
-            .and_then(|decimal| known::make(known::Value::Decimal(decimal)))
-            .ok_or_else(|| not_a(type_name::<V::Value>(), text, &"no number, or too many digits")),
+        Cow::Owned(plain) => match known::Scaled::parse(&plain) {
+            Some(decimal) => known::make(Value::Decimal(decimal)).ok_or_else(|| does_not_fit(type_name::<V::Value>())),
+            None => Err(not_a(type_name::<V::Value>(), text, &"no number, or too many digits")),
+        },
     }
 }
 
@@ -119,7 +123,9 @@ fn visit_decimal<'r, V: Visitor<'r>>(text: &'r str, rules: &CellRules<'_>, visit
 fn not_a(type_name: &str, text: &str, error: &dyn fmt::Display) -> Fault {
     let hint = match text.trim() {
         "" => "; make the field an `Option`",
-        text if !text.contains(|c: char| c.is_ascii_digit()) => "; if it means no value, use an `Option` and `.null(..)`",
+        text if !text.contains(|c: char| c.is_ascii_digit()) => {
+            "; if it means no value, use an `Option` and `.null(..)`"
+        }
         _ => "",
     };
     Fault::custom(format_args!("not a `{type_name}` ({error}){hint}"))
@@ -151,7 +157,9 @@ impl<'de> Deserializer<'de> for Cell<'de> {
             _ if padded => visitor.visit_borrowed_str(text),
             (Ok(number), ..) => visitor.visit_u64(number),
             (_, Ok(number), ..) => visitor.visit_i64(number),
-            (_, _, Ok(number), _) if number.is_finite() && text.contains('.') => self.long_numbers.visit(text, number, visitor),
+            (_, _, Ok(number), _) if number.is_finite() && text.contains('.') => {
+                self.long_numbers.visit(text, number, visitor)
+            }
             (.., Ok(value)) => visitor.visit_bool(value),
             _ => visitor.visit_borrowed_str(text),
         }

@@ -228,6 +228,15 @@ fn by_names(
 /// The first record, cut by the one separator that can be meant.
 fn by_position(mut firsts: Vec<Candidate>, fields: Fields, options: &CsvOptions) -> Result<(Columns, usize), String> {
     let wanted = if let Fields::Positions(len) = fields { len } else { None };
+    // A header may be padded with empty fields, which another separator would make a part of its last heading.
+    let is_padded =
+        |first: &Candidate, len: usize| first.fields.len() > len && first.fields[len..].iter().all(String::is_empty);
+    if let Some(len) = wanted.filter(|_| options.header != Some(false))
+        && let Some(padded) = firsts.iter().position(|first| is_padded(first, len))
+    {
+        firsts = vec![firsts.swap_remove(padded)];
+        firsts[0].fields.truncate(len);
+    }
     let fits = |candidate: &Candidate| wanted.map_or(candidate.fields.len() > 1, |len| candidate.fields.len() == len);
     let first = match &Vec::from_iter(firsts.iter().filter(|candidate| fits(candidate)))[..] {
         [a, b, ..] if a.fields != b.fields => return Err(two_readings(a, b)),

@@ -13,16 +13,18 @@ mod split;
 mod write;
 
 use std::borrow::Cow;
+use std::sync::{Arc, OnceLock};
 
 use self::header::Columns;
 use self::record::{Record, Unescaped, advice_on_quotes};
 use self::row::RowReader;
-pub(super) use self::seek::Quoting;
+use self::seek::Quoting;
 use self::split::{Cuts, Splitter};
 pub use self::write::{CsvRows, For};
 use super::chunks::{count_lines, too_long};
 use super::fields::Fields;
 use super::folders::FolderFields;
+use super::survey::Survey;
 use super::text::{Position, TextInput};
 use super::values::DecimalMark;
 use super::{BadRecord, Options, Piece, RecordReader, RowType};
@@ -32,7 +34,7 @@ use crate::fusion::{Out, Sink};
 /// Text is split about this much at a time, so that it and the places of its fields stay in the first cache.
 const SPLIT_BYTES: usize = 12 << 10;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Hash)]
 pub(crate) struct CsvOptions {
     pub nulls: Vec<String>,
     pub delimiter: Option<u8>,
@@ -48,8 +50,8 @@ pub(crate) struct CsvOptions {
 }
 
 /// How one file's text is cut into records and fields.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub(super) struct Dialect {
+#[derive(Clone, Copy, Default)]
+struct Dialect {
     delimiter: u8,
     has_quotes: bool,
     /// Inside quotes, this makes the next byte text.
@@ -83,6 +85,14 @@ impl CsvOptions {
     }
 }
 
+/// What the pieces of one file tell each other.
+#[derive(Default)]
+pub(super) struct SharedCsv {
+    /// With the offset of the first record.
+    columns: OnceLock<(Arc<Columns>, u64)>,
+    quoting: Survey<Quoting>,
+}
+
 /// Reads each record of CSV that is not blank.
 #[derive(Debug)]
 pub struct CsvReader;
@@ -107,12 +117,16 @@ impl RecordReader for CsvReader {
             each_stretch(chunks, &place, owned.end, put_back, columns.dialect, &mut |stretch| {
                 let (text, cuts) = match stretch {
                     Stretch::Records(text, cuts) => (text, cuts),
-                    Stretch::NotText(raw) => return body(&piece.file.name, Err(place.bad_record(raw, place.not_text())), out),
+                    Stretch::NotText(raw) => {
+                        return body(&piece.file.name, Err(place.bad_record(raw, place.not_text())), out);
+                    }
                 };
                 for cut in cuts {
                     task.poll_job()?;
                     let record = Record::new(text, &cut, columns.dialect, &mut room);
-                    if record.raw.len() > options.record_limit && record.raw.trim_ascii_end().len() > options.record_limit {
+                    if record.raw.len() > options.record_limit
+                        && record.raw.trim_ascii_end().len() > options.record_limit
+                    {
                         return Err(place.error(too_long(options.record_limit)));
                     }
                     if let Some(row) = rows.read::<R>(record, &place) {
@@ -131,14 +145,22 @@ fn open<'p>(
     piece: &Piece<'p>,
     options: &'p Options,
     fields: Fields,
-) -> Result<Option<(TextInput<'p>, Columns, usize)>> {
+) -> Result<Option<(TextInput<'p>, Arc<Columns>, usize)>> {
     let Some(mut text) = TextInput::open(piece, options)? else { return Ok(None) };
-    let Some((columns, put_back)) = header::find(&mut text, fields)? else { return Ok(None) };
-    let first_record = text.chunks.position() - put_back as u64;
-    // A record right after the byte order mark belongs to the first piece.
-    if text.owned.start == 0 || text.owned.start <= first_record && text.place.line.get() > 0 {
-        return Ok(Some((text, columns, put_back)));
-    }
+    let known = piece.shared.csv.columns.get().filter(|(_, first_record)| text.owned.start > *first_record);
+    let (columns, first_record) = match known {
+        Some(known) => known.clone(),
+        None => {
+            let Some((columns, put_back)) = header::find(&mut text, fields)? else { return Ok(None) };
+            let (columns, first_record) = (Arc::new(columns), text.chunks.position() - put_back as u64);
+            _ = piece.shared.csv.columns.set((columns.clone(), first_record));
+            // A record right after the byte order mark belongs to the first piece.
+            if text.owned.start == 0 || text.owned.start <= first_record && text.place.line.get() > 0 {
+                return Ok(Some((text, columns, put_back)));
+            }
+            (columns, first_record)
+        }
+    };
     Ok(seek::first_record(&mut text, first_record, columns.dialect)?.then_some((text, columns, 0)))
 }
 
@@ -157,7 +179,7 @@ fn each_stretch(
     dialect: Dialect,
     visit: &mut dyn FnMut(Stretch<'_>) -> Result<()>,
 ) -> Result<()> {
-    let (mut splitter, quoting) = (Splitter::new(dialect), place.shared.quoting(dialect));
+    let (mut splitter, quoting) = (Splitter::new(dialect), &place.shared.csv.quoting);
     let (start, mut position) = (chunks.position() - put_back as u64, chunks.position() - put_back as u64);
     while position < end
         && let Some(chunk) = place.next(&mut chunks, put_back)?

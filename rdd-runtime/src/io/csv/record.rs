@@ -39,7 +39,14 @@ impl<'r> Record<'r> {
     pub fn new(text: &'r str, cut: &Cut<'r>, dialect: Dialect, room: &'r mut Unescaped) -> Self {
         let (raw, has_quotes) = (&text[cut.range.clone()], dialect.has_quotes);
         if !cut.is_odd {
-            return Self { raw, text, start: cut.range.start, field_ends: cut.field_ends, has_quotes, oddity: Oddity::None };
+            return Self {
+                raw,
+                text,
+                start: cut.range.start,
+                field_ends: cut.field_ends,
+                has_quotes,
+                oddity: Oddity::None,
+            };
         }
         let oddity = room.fill(text, cut.range.start, cut.field_ends, dialect);
         Self { raw, text: &room.text, start: 0, field_ends: &room.field_ends, has_quotes, oddity }

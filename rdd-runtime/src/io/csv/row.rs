@@ -15,7 +15,7 @@ use crate::codec::is_derived_visitor;
 use crate::io::fields::scalars;
 use crate::io::folders::FolderFields;
 use crate::io::text::Position;
-use crate::io::values::{DecimalMark, Fault, LongNumbers};
+use crate::io::values::{DecimalMark, Fault, LongNumbers, wants_decimal};
 use crate::io::{BadRecord, Options, RowType};
 
 pub(super) struct RowReader<'c> {
@@ -96,10 +96,10 @@ impl<'c> RowReader<'c> {
         if self.columns.is_header(record.raw) {
             return match self.options.skips_repeated_headers {
                 Some(false) => Verdict::Read,
-                None if record.len() == count && can_read(self, record) => bad(
-                    "this could be the header again, or a row; say which with `.skip_repeated_headers()` or \
-                     `.keep_repeated_headers()`",
-                ),
+                None if record.len() == count && can_read(self, record) => {
+                    bad("this could be the header again, or a row; say which with `.skip_repeated_headers()` or \
+                     `.keep_repeated_headers()`")
+                }
                 _ => Verdict::PassedOver,
             };
         }
@@ -158,7 +158,13 @@ impl<'r> Row<'r> {
     #[inline(always)]
     fn raw_cell(&self, column: usize) -> Cell<'r> {
         let ((text, is_quoted), reader) = (self.record.field(column), self.reader);
-        Cell { text, is_quoted, rules: &reader.rules[column], long_numbers: &reader.long_numbers, only_none: self.is_blank }
+        Cell {
+            text,
+            is_quoted,
+            rules: &reader.rules[column],
+            long_numbers: &reader.long_numbers,
+            only_none: self.is_blank,
+        }
     }
 
     #[inline]
@@ -202,7 +208,12 @@ impl<'r> Row<'r> {
 }
 
 #[inline]
-fn read_cell<'r, V>(mut cell: Cell<'r>, column: usize, dialect: Dialect, read: impl FnOnce(Cell<'r>) -> Result<V, Fault>) -> Result<V, Fault> {
+fn read_cell<'r, V>(
+    mut cell: Cell<'r>,
+    column: usize,
+    dialect: Dialect,
+    read: impl FnOnce(Cell<'r>) -> Result<V, Fault>,
+) -> Result<V, Fault> {
     if cell.rules.is_spaced {
         cell.text = after_space(cell.text, dialect).map_err(|fault| fault.in_column(column))?;
     }
@@ -226,7 +237,11 @@ impl<'de> Deserializer<'de> for Row<'de> {
     type Error = Fault;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
-        if self.reader.columns.headings.is_empty() { self.deserialize_seq(visitor) } else { self.by_name(visitor) }
+        match self.reader.columns.headings[..] {
+            _ if wants_decimal::<V>() => self.deserialize_str(visitor),
+            [] => self.deserialize_seq(visitor),
+            _ => self.by_name(visitor),
+        }
     }
 
     /// The values are those of the struct's fields if it has names, and otherwise those of all columns.
@@ -235,7 +250,9 @@ impl<'de> Deserializer<'de> for Row<'de> {
         let (row, columns) = (visitor.visit_seq(InOrder(&mut self))?, self.reader.columns);
         match columns.in_order.len() {
             count if count == self.next => Ok(row),
-            count if columns.named.is_empty() => Err(Fault::custom(format_args!("{count} fields are too many for the row"))),
+            count if columns.named.is_empty() => {
+                Err(Fault::custom(format_args!("{count} fields are too many for the row")))
+            }
             _ => Err(Fault::custom("a field has a column under its name, and another under an alias")),
         }
     }
@@ -243,7 +260,8 @@ impl<'de> Deserializer<'de> for Row<'de> {
     #[inline(always)]
     fn deserialize_struct<V: Visitor<'de>>(self, _: &str, names: &[&str], visitor: V) -> Result<V::Value, Fault> {
         let Columns { headings, named, .. } = self.reader.columns;
-        let can_go_by_position = || headings.is_empty() || named.len() == names.len() && is_derived_visitor(type_name::<V>());
+        let can_go_by_position =
+            || headings.is_empty() || named.len() == names.len() && is_derived_visitor(type_name::<V>());
         if *self.reader.goes_by_position.get_or_init(can_go_by_position) {
             self.deserialize_seq(visitor)
         } else {

@@ -36,7 +36,16 @@ impl Scanner {
     /// For text that starts with a line.
     pub fn new(dialect: Dialect, is_inside: bool) -> Self {
         let inside = if is_inside { u64::MAX } else { 0 };
-        Self { dialect, inside, may_open: 1, after_closing: 0, after_cr: 0, starts_line: 1, escaped: 0, is_in_comment: false }
+        Self {
+            dialect,
+            inside,
+            may_open: 1,
+            after_closing: 0,
+            after_cr: 0,
+            starts_line: 1,
+            escaped: 0,
+            is_in_comment: false,
+        }
     }
 
     pub fn is_inside(&self) -> bool {

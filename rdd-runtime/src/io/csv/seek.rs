@@ -14,7 +14,7 @@ use crate::io::text::TextInput;
 
 /// What some lines do to each guess: first to that of starting outside quotes, then to that of starting inside.
 #[derive(Clone, Copy)]
-pub(in crate::io) struct Quoting([Outcome; 2]);
+pub(super) struct Quoting([Outcome; 2]);
 
 #[derive(Clone, Copy)]
 struct Outcome {
@@ -99,7 +99,7 @@ fn starts_inside(text: &TextInput<'_>, before: std::ops::Range<u64>, dialect: Di
         shared.lines.note(offset..offset + lines.len() as u64, count_lines(lines));
         Quoting::of(lines, dialect)
     };
-    let quoting = shared.quoting(dialect).look_back((file, limit), before, is_enough, summarise);
+    let quoting = shared.csv.quoting.look_back((file, limit), before, is_enough, summarise);
     let Quoting([from_outside, _]) = quoting.map_err(|error| file.error(error))?;
     Ok(verdict.get().unwrap_or(from_outside.ends_inside))
 }

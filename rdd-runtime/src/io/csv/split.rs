@@ -61,7 +61,7 @@ impl Splitter {
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx2,bmi1,popcnt")]
     fn split_with_avx2<'s>(&'s mut self, text: &'s [u8], enough: usize) -> Cuts<'s> {
-        use std::arch::x86_64::{_mm256_cmpeq_epi8, _mm256_movemask_epi8, _mm256_set1_epi8, __m256i};
+        use std::arch::x86_64::{__m256i, _mm256_cmpeq_epi8, _mm256_movemask_epi8, _mm256_set1_epi8};
         self.split_with(text, enough, |block, byte| {
             let ([low, high], byte): ([__m256i; 2], _) = (bytemuck::cast(*block), _mm256_set1_epi8(byte as i8));
             let (low, high) = (_mm256_cmpeq_epi8(low, byte), _mm256_cmpeq_epi8(high, byte));
@@ -70,7 +70,12 @@ impl Splitter {
     }
 
     #[inline(always)]
-    fn split_with<'s>(&'s mut self, text: &'s [u8], enough: usize, mask: impl Fn(&[u8; BLOCK_BYTES], u8) -> u64 + Copy) -> Cuts<'s> {
+    fn split_with<'s>(
+        &'s mut self,
+        text: &'s [u8],
+        enough: usize,
+        mask: impl Fn(&[u8; BLOCK_BYTES], u8) -> u64 + Copy,
+    ) -> Cuts<'s> {
         let (mut scanner, mut fields, mut records) = (Scanner::new(self.dialect, false), 0, 0);
         self.oddities.clear();
         for (offset, block) in Blocks::of(text).iter() {

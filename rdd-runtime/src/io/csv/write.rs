@@ -32,9 +32,17 @@ struct Columns {
     count: usize,
     /// Empty for rows without names.
     headings: Vec<Heading>,
-    /// The only column is optional text. Other readers take an empty line for no row, and `""` is `Some("")`, so each
-    /// line gets a second field, which is empty.
-    is_padded: bool,
+    /// The first column is optional text, for which `""` is `Some("")`.
+    is_optional_text: bool,
+}
+
+impl Columns {
+    /// Other readers take an empty line for no row. So where `""` cannot stand for it, each line of a struct gets a
+    /// second field, which is empty. Without a header, nothing would tell that from text.
+    #[inline(always)]
+    fn are_padded(&self) -> bool {
+        self.is_optional_text && matches!(self.headings[..], [Heading { name: Some(_), .. }])
+    }
 }
 
 #[derive(Clone)]
@@ -55,9 +63,11 @@ impl Encoding for CsvRows {
 
     fn preamble(&self, _: &[u8]) -> Vec<u8> {
         let mut preamble = Vec::from(if self.reader == For::Spreadsheets { BOM } else { "" });
-        if let Some(Columns { headings, is_padded, .. }) = self.columns.as_ref().filter(|columns| !columns.headings.is_empty()) {
+        if let Some(columns @ Columns { headings, .. }) =
+            self.columns.as_ref().filter(|columns| !columns.headings.is_empty())
+        {
             preamble.extend(Vec::from_iter(headings.iter().map(|heading| &heading.written[..])).join(&b','));
-            preamble.extend_from_slice(if *is_padded { b",\n" } else { b"\n" });
+            preamble.extend_from_slice(if columns.are_padded() { b",\n" } else { b"\n" });
         }
         preamble
     }
@@ -106,7 +116,7 @@ impl Record<'_> {
     #[inline(always)]
     fn value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Fault> {
         if self.is_first && self.fields <= 1 {
-            self.columns.is_padded |= may_be_optional_text(std::any::type_name::<T>());
+            self.columns.is_optional_text |= may_be_optional_text(std::any::type_name::<T>());
         }
         match value_of(value) {
             // A negative number is no formula.
@@ -158,14 +168,16 @@ impl Record<'_> {
     fn finish(&mut self, start: usize) -> Result<(), Fault> {
         let count = self.fields.max(1);
         if self.is_first {
-            (self.columns.count, self.columns.is_padded) = (count, self.columns.is_padded && count == 1);
+            self.columns.count = count;
         } else if count != self.columns.count || self.names != self.columns.headings.len() {
             return Err(other_columns());
         }
-        match (self.columns.is_padded, self.out.len() == start) {
-            (true, _) => self.write(",\n"),
-            (false, true) => self.write("\"\"\n"),
-            (false, false) => self.write("\n"),
+        if self.columns.are_padded() {
+            self.write(",\n")
+        } else if self.out.len() == start && !self.columns.is_optional_text {
+            self.write("\"\"\n")
+        } else {
+            self.write("\n")
         }
     }
 }
@@ -173,7 +185,8 @@ impl Record<'_> {
 /// Whether a type is an `Option` of anything but a number, a `bool` or a known type, all of which read `""` as `None`.
 #[cold]
 fn may_be_optional_text(type_name: &str) -> bool {
-    let inner = type_name.trim_start_matches('&').strip_prefix("core::option::Option<").and_then(|rest| rest.strip_suffix('>'));
+    let inner =
+        type_name.trim_start_matches('&').strip_prefix("core::option::Option<").and_then(|rest| rest.strip_suffix('>'));
     inner.is_some_and(|inner| Type::named(inner).is_none() && (inner.contains("::") || inner.contains("str")))
 }
 

@@ -41,9 +41,9 @@ impl RecordReader for JsonLinesReader {
         let mut rows = RowReader::new::<R>(piece, options);
         read_lines(piece, options, out, |line, place, out| match line {
             Ok(line) if line.trim_start().is_empty() => Ok(()),
-            Ok(line) => rows.read::<R>(line, |file, row| {
-                body(file, row.map_err(|fault| bad_line(place, line, &fault)), out)
-            }),
+            Ok(line) => {
+                rows.read::<R>(line, |file, row| body(file, row.map_err(|fault| bad_line(place, line, &fault)), out))
+            }
             Err(bytes) => body(&place.file.name, Err(place.bad_record(bytes, place.not_text())), out),
         })
     }
@@ -62,10 +62,18 @@ struct RowReader<'o> {
 impl<'o> RowReader<'o> {
     fn new<R: RowType>(piece: &Piece<'o>, options: &'o Options) -> Self {
         let folders = FolderFields::of(&piece.file.path, Fields::of::<R>());
-        Self { file: &piece.file.name, options, folders, long_numbers: LongNumbers::default(), keys: KnownKeys::default(), room: Vec::new() }
+        Self {
+            file: &piece.file.name,
+            options,
+            folders,
+            long_numbers: LongNumbers::default(),
+            keys: KnownKeys::default(),
+            room: Vec::new(),
+        }
     }
 
-    /// Calls `visit` with the file's name and the row that is `text`. A fault's column is the offset in that.
+    /// Calls `visit` with the file's name and the row that is `text`. A fault's column is the number of bytes
+    /// up to the one that is wrong, or to the end of the value that is.
     #[inline(always)]
     fn read<R: RowType>(
         &mut self,
@@ -79,7 +87,7 @@ impl<'o> RowReader<'o> {
             let mut parser = Parser::new(text, &mut self.room, self.options, &self.long_numbers, &self.keys);
             let row = match self.folders.deserialize(&mut parser) {
                 Ok(row) if parser.peek().is_none() => Ok(row),
-                Ok(_) => Err(Fault::custom("more follows the value").in_column(parser.offset())),
+                Ok(_) => Err(Fault::custom("more follows the value").in_column(parser.offset() + 1)),
                 Err(fault) => Err(fault.in_column(parser.offset())),
             };
             if !self.long_numbers.need_another_reading(row.is_ok()) {
@@ -95,7 +103,7 @@ fn bad_record(place: &Position<'_>, text: &str, fault: &Fault) -> Box<BadRecord>
         Some(name) => place.bad_record(text.as_bytes(), format_args!("missing field `{name}`")),
         None => place.bad_record(text.as_bytes(), fault),
     };
-    record.column = fault.column().map(|offset| (offset + 1).min(text.len()));
+    record.column = fault.column().map(|offset| offset.max(1));
     record
 }
 

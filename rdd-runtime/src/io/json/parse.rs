@@ -24,7 +24,13 @@ pub(super) struct Parser<'r> {
 impl<'r> Parser<'r> {
     /// `room` must be at least as long as `text`.
     #[inline(always)]
-    pub fn new(text: &'r str, room: &'r mut [u8], options: &'r Options, long_numbers: &'r LongNumbers, keys: &'r KnownKeys) -> Self {
+    pub fn new(
+        text: &'r str,
+        room: &'r mut [u8],
+        options: &'r Options,
+        long_numbers: &'r LongNumbers,
+        keys: &'r KnownKeys,
+    ) -> Self {
         Self { text, offset: 0, room, depth: 0, options, long_numbers, keys }
     }
 
@@ -99,7 +105,10 @@ impl<'r> Parser<'r> {
     #[cold]
     pub fn expected(&mut self, what: &dyn std::fmt::Display) -> Fault {
         match self.peek() {
-            Some(_) => Fault::custom(format_args!("expected {what}")),
+            Some(_) => {
+                self.offset += 1;
+                Fault::custom(format_args!("expected {what}"))
+            }
             None => Fault::custom(format_args!("the text ends where {what} is expected")),
         }
     }
@@ -181,7 +190,10 @@ impl<'r> Parser<'r> {
 
     #[cold]
     fn number_in_words(&mut self) -> Result<&'r str, Fault> {
-        ["NaN", "Infinity", "-Infinity"].into_iter().find(|word| self.take_word(word)).ok_or_else(|| self.expected(&"a value"))
+        ["NaN", "Infinity", "-Infinity"]
+            .into_iter()
+            .find(|word| self.take_word(word))
+            .ok_or_else(|| self.expected(&"a value"))
     }
 
     /// Reads the string whose quote comes next.

@@ -27,7 +27,8 @@ impl RecordReader for JsonFileReader {
     ) -> Result<()> {
         let Some((input, place)) = open_whole(piece, options)? else { return Ok(()) };
         let (mut rows, name) = (RowReader::new::<R>(piece, options), &piece.file.name);
-        let mut values = Values { input, place: &place, buffer: Vec::new(), start: 0, given: 0, expected: Expected::Any };
+        let mut values =
+            Values { input, place: &place, buffer: Vec::new(), start: 0, given: 0, expected: Expected::Any };
         place.blamed(out.task, || {
             while let Some(value) = values.next()? {
                 match place.text(value) {
@@ -135,7 +136,10 @@ impl Values<'_> {
 /// The length of the value that `text` starts with, going only by quotes and brackets, if it ends in the text.
 fn value_len(text: &[u8]) -> Option<usize> {
     if !matches!(text.first()?, b'"' | b'[' | b'{') {
-        return text.iter().position(|byte| byte.is_ascii_whitespace() || b",]}[{\"".contains(byte)).map(|len| len.max(1));
+        return text
+            .iter()
+            .position(|byte| byte.is_ascii_whitespace() || b",]}[{\"".contains(byte))
+            .map(|len| len.max(1));
     }
     let (mut len, mut depth) = (0, 0usize);
     loop {

@@ -11,7 +11,9 @@ use serde::de::{self, DeserializeSeed, Deserializer, Error as _, Unexpected, Vis
 use super::keys::RowEntries;
 use super::parse::Parser;
 use crate::base::known::{Direct, Kind, Value, read_field};
-use crate::io::values::{Fault, LongNumbers, short_float, short_integer, usual_value, visit_text, wants_decimal, whole_number};
+use crate::io::values::{
+    Fault, LongNumbers, short_float, short_integer, usual_value, visit_text, wants_decimal, whole_number,
+};
 
 /// `serde_json`'s `RawValue` asks for a newtype of this name, and takes a map of one entry with this key.
 const RAW_VALUE: &str = "$serde_json::private::RawValue";
@@ -24,7 +26,8 @@ impl<'r> Direct<'r> for &mut Parser<'r> {
 
     #[inline(always)]
     fn known(&mut self, kind: Kind) -> Option<Value> {
-        let text = if kind == Kind::Decimal && self.peek()? != b'"' { self.number().ok()? } else { Direct::text(self)? };
+        let text =
+            if kind == Kind::Decimal && self.peek()? != b'"' { self.number().ok()? } else { Direct::text(self)? };
         usual_value(text, kind, &self.options.date_formats)
     }
 
@@ -133,7 +136,7 @@ impl<'r> Parser<'r> {
 
 #[cold]
 fn is_not(text: &str, expected: &dyn de::Expected) -> Fault {
-    Fault::invalid_value(Unexpected::Other(&format!("`{text:.200}`")), expected)
+    Fault::invalid_value(Unexpected::Other(&format!("{:?}", &text[..text.floor_char_boundary(200)])), expected)
 }
 
 macro_rules! values {
@@ -244,7 +247,12 @@ impl<'de> Deserializer<'de> for &mut Parser<'de> {
     }
 
     #[inline]
-    fn deserialize_struct<V: Visitor<'de>>(self, _: &str, fields: &'static [&'static str], visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Fault> {
         match self.peek() {
             Some(b'[') => self.deserialize_seq(visitor),
             Some(b'{') if self.is_at_top() && self.keys.suit::<V>() => {

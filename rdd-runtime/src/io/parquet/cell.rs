@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde::de::value::{BorrowedStrDeserializer, SeqDeserializer};
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
 
-use super::column::{Clock, Column, Dates, Start, Struct, Values};
+use super::column::{Clock, Column, Forms, Start, Struct, Values};
 use crate::base::known::{self, Direct, Kind, Type, Value, read_field};
 use crate::io::values::{DateFormats, Fault, does_not_fit, known_value, other_kind, visit_text};
 
@@ -53,7 +53,8 @@ impl<'c> Cell<'c> {
             (Some(_), _) => self.text().and(Err(does_not_fit(type_name::<V::Value>()))),
             (None, Values::Text(texts)) => visit_text(texts.value(self.index), &DateFormats::default(), visitor),
             (None, _) => match (known_value(&self.text()?, kind), self.bytes()) {
-                (Some(value), _) => known::make(value).ok_or_else(|| self.is_not(&format!("one that a `{}` holds", type_name::<V::Value>()))),
+                (Some(value), _) => known::make(value)
+                    .ok_or_else(|| self.is_not(&format!("one that a `{}` holds", type_name::<V::Value>()))),
                 (None, Some(bytes)) if kind == Kind::Uuid => visitor.visit_borrowed_bytes(bytes),
                 (None, _) => Err(self.is_not(&format!("a `{}`", type_name::<V::Value>()))),
             },
@@ -73,7 +74,12 @@ impl<'c> Cell<'c> {
     }
 
     #[inline(never)]
-    fn by_name<V: Visitor<'c>>(self, of: &'c Struct, names: &'static [&'static str], visitor: V) -> Result<V::Value, Fault> {
+    fn by_name<V: Visitor<'c>>(
+        self,
+        of: &'c Struct,
+        names: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Fault> {
         let binding = of.binding(names, type_name::<V>());
         let in_doubt = |name| Fault::custom(format_args!("several columns could be the field `{name}`"));
         visitor.visit_map(self.fields(of, binding.fields.as_ref().map_err(in_doubt)?.iter().copied()))
@@ -161,7 +167,7 @@ impl<'c> Deserializer<'c> for Cell<'c> {
         let (Ok(values), index) = (self.values(), self.index) else { return visitor.visit_none() };
         match values {
             Values::Bool(flags) => visitor.visit_bool(flags.value(index)),
-            Values::Date(_) | Values::Time { .. } if self.column.dates == Dates::AsText => self.deserialize_str(visitor),
+            Values::Date(_) | Values::Time { .. } if self.column.forms == Forms::Serde => self.deserialize_str(visitor),
             Values::Signed(_) | Values::Unsigned(_) | Values::Date(_) | Values::Time { .. } => {
                 self.converted_integer(visitor)
             }
@@ -175,6 +181,11 @@ impl<'c> Deserializer<'c> for Cell<'c> {
             Values::Bytes(bytes) => visitor.visit_borrowed_bytes(bytes.value(index)),
             Values::FixedBytes { bytes, .. } => visitor.visit_borrowed_bytes(bytes.value(index)),
             Values::List { .. } => self.deserialize_seq(visitor),
+            Values::Struct(of)
+                if self.column.forms == Forms::Serde && of.names.first().is_some_and(|name| name == "0") =>
+            {
+                self.deserialize_seq(visitor)
+            }
             Values::Map { .. } | Values::Struct(_) => self.deserialize_map(visitor),
             Values::Other(_) => Err(self.is_not("a value that a row can hold")),
         }
@@ -292,7 +303,9 @@ impl<'c> Deserializer<'c> for Cell<'c> {
         visitor: V,
     ) -> Result<V::Value, Fault> {
         let Values::Struct(of) = self.values()? else { return self.deserialize_map(visitor) };
-        let Some(in_order) = of.fields_in_order(names, type_name::<V>()) else { return self.by_name(of, names, visitor) };
+        let Some(in_order) = of.fields_in_order(names, type_name::<V>()) else {
+            return self.by_name(of, names, visitor);
+        };
         let mut fields = self.fields(of, in_order.iter().copied());
         let value = visitor.visit_seq(InOrder(&mut fields))?;
         match fields.fields.next() {
@@ -371,7 +384,9 @@ impl<'c, I> Fields<'c, I> {
     #[inline(always)]
     fn value<T: Deserialize<'c>, U>(&self, column: usize, wrap: impl FnOnce(T) -> U) -> Result<U, Fault> {
         let Self { of, index, .. } = *self;
-        read_field(Cell { column: &of.columns[column], index }, wrap, move |_| Cell::field(of, column, index, std::marker::PhantomData))
+        read_field(Cell { column: &of.columns[column], index }, wrap, move |_| {
+            Cell::field(of, column, index, std::marker::PhantomData)
+        })
     }
 }
 
@@ -399,7 +414,9 @@ impl<'c, I: Iterator<Item = (usize, &'c str)>> MapAccess<'c> for Fields<'c, I> {
     #[inline]
     fn next_key_seed<S: DeserializeSeed<'c>>(&mut self, seed: S) -> Result<Option<S::Value>, Fault> {
         let is_there = |column: &Column| !column.null_is_absent || !column.is_null(self.index);
-        let Some((column, name)) = self.fields.find(|&(column, _)| is_there(&self.of.columns[column])) else { return Ok(None) };
+        let Some((column, name)) = self.fields.find(|&(column, _)| is_there(&self.of.columns[column])) else {
+            return Ok(None);
+        };
         self.column = column;
         seed.deserialize(BorrowedStrDeserializer::new(name)).map(Some)
     }

@@ -6,8 +6,8 @@ use std::collections::HashSet;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{
-    Date32Type, Decimal64Type, Decimal128Type, Decimal256Type, Float16Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type,
-    Int64Type, Time32MillisecondType, UInt8Type, UInt16Type, UInt32Type, UInt64Type,
+    Date32Type, Decimal64Type, Decimal128Type, Decimal256Type, Float16Type, Float32Type, Float64Type, Int8Type,
+    Int16Type, Int32Type, Int64Type, Time32MillisecondType, UInt8Type, UInt16Type, UInt32Type, UInt64Type,
 };
 use arrow_array::{
     Array, ArrowPrimitiveType, BinaryViewArray, BooleanArray, Decimal256Array, FixedSizeBinaryArray, StringViewArray,
@@ -47,17 +47,19 @@ impl Note {
     }
 }
 
-/// How dates and times are shown to a visitor that takes any value.
+/// How values are shown to a visitor that takes any.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Dates {
-    AsIntegers,
-    AsText,
+pub(super) enum Forms {
+    /// A date or a time is an integer, and a tuple is a struct with numbers for names.
+    Stored,
+    /// A date or a time is text, and a tuple is a sequence.
+    Serde,
 }
 
 pub(super) struct Column {
     pub nulls: Option<NullBuffer>,
     pub null_is_absent: bool,
-    pub dates: Dates,
+    pub forms: Forms,
     pub values: Values,
 }
 
@@ -160,16 +162,16 @@ impl Struct {
     fn bind(&self, wanted: &'static [&'static str], visitor: &str) -> Binding {
         let fields = match_columns(&self.names, wanted);
         let has_all = fields.as_ref().is_ok_and(|fields| fields.len() == wanted.len())
- && !self.columns.iter().any(|column| column.null_is_absent);
+            && !self.columns.iter().any(|column| column.null_is_absent);
         Binding { wanted, fields, goes_by_position: has_all && crate::codec::is_derived_visitor(visitor) }
     }
 }
 
 impl Column {
-    pub fn new(array: &dyn Array, field: Option<&Field>, dates: Dates) -> Self {
+    pub fn new(array: &dyn Array, field: Option<&Field>, forms: Forms) -> Self {
         let nulls = array.logical_nulls().filter(|nulls| nulls.null_count() > 0);
         let null_is_absent = nulls.is_some() && Note::NullIsAbsent.is_on(field);
-        Self { nulls, null_is_absent, dates, values: Values::new(array, field, dates) }
+        Self { nulls, null_is_absent, forms, values: Values::new(array, field, forms) }
     }
 
     #[inline(always)]
@@ -179,7 +181,7 @@ impl Column {
 }
 
 impl Values {
-    fn new(array: &dyn Array, field: Option<&Field>, dates: Dates) -> Self {
+    fn new(array: &dyn Array, field: Option<&Field>, forms: Forms) -> Self {
         use TimeUnit::Millisecond;
         let time = |counts, unit, start| {
             let start = if Note::Int96.is_on(field) { Start::Int96 } else { start };
@@ -220,12 +222,15 @@ impl Values {
             DataType::Duration(unit) => time(counts(array), *unit, Start::Duration),
             DataType::List(item) => {
                 let list = array.as_list::<i32>();
-                Self::List { offsets: list.offsets().clone(), items: Column::new(list.values(), Some(item), dates).into() }
+                Self::List {
+                    offsets: list.offsets().clone(),
+                    items: Column::new(list.values(), Some(item), forms).into(),
+                }
             }
             DataType::Map(..) => {
                 let (map, entries) = (array.as_map(), array.as_map().entries());
                 let [keys, values] =
-                    [0, 1].map(|side| Column::new(entries.column(side), Some(&entries.fields()[side]), dates));
+                    [0, 1].map(|side| Column::new(entries.column(side), Some(&entries.fields()[side]), forms));
                 Self::Map { offsets: map.offsets().clone(), keys: keys.into(), values: values.into() }
             }
             DataType::Struct(fields) => {
@@ -234,7 +239,7 @@ impl Values {
                 Self::Struct(Struct {
                     repeated_name: fields.iter().map(|field| field.name()).find(|name| !seen.insert(*name)).cloned(),
                     names: fields.iter().map(|field| field.name().clone()).collect(),
-                    columns: columns.map(|(array, field)| Column::new(array, Some(field), dates)).collect(),
+                    columns: columns.map(|(array, field)| Column::new(array, Some(field), forms)).collect(),
                     binding: OnceCell::new(),
                 })
             }

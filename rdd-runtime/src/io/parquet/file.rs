@@ -8,7 +8,7 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 use parquet::file::metadata::RowGroupMetaData;
 
-use super::column::{Column, Dates};
+use super::column::{Column, Forms};
 use super::footer::{read_footer, with_hints};
 use crate::base::{BoxError, Result};
 use crate::io::Piece;
@@ -37,15 +37,15 @@ pub(super) struct Batch {
     pub len: usize,
     pub rows_before: u64,
     arrays: StructArray,
-    rows_with_dates_as_text: OnceCell<Column>,
+    rows_in_serde_forms: OnceCell<Column>,
 }
 
 impl Batch {
-    /// Under `flatten` and the like, serde does not say whether a field wants a date as an integer or as text. So a
-    /// row that cannot be read with integers is tried with text.
+    /// Under `flatten` and the like, serde does not say which [`Forms`] a field wants. So a row that cannot be read
+    /// in the stored ones is tried in serde's.
     #[cold]
-    pub fn rows_with_dates_as_text(&self) -> &Column {
-        self.rows_with_dates_as_text.get_or_init(|| Column::new(&self.arrays, None, Dates::AsText))
+    pub fn rows_in_serde_forms(&self) -> &Column {
+        self.rows_in_serde_forms.get_or_init(|| Column::new(&self.arrays, None, Forms::Serde))
     }
 }
 
@@ -70,8 +70,8 @@ impl<'p> Batches<'p> {
         let len = batch.num_rows();
         self.rows_before += len as u64;
         let arrays = StructArray::from(batch);
-        let rows = Column::new(&arrays, None, Dates::AsIntegers);
-        Ok(Some(Batch { rows, len, rows_before, arrays, rows_with_dates_as_text: OnceCell::new() }))
+        let rows = Column::new(&arrays, None, Forms::Stored);
+        Ok(Some(Batch { rows, len, rows_before, arrays, rows_in_serde_forms: OnceCell::new() }))
     }
 }
 

@@ -25,8 +25,14 @@ pub(super) fn read_footer(input: &Unchanged) -> Result<ArrowReaderMetadata, BoxE
 /// Says how the arrays are to be made, and counts the rows anew, since some writers leave that count at zero.
 pub(super) fn with_hints(found: ArrowReaderMetadata, piece: &Piece<'_>) -> Result<ArrowReaderMetadata, BoxError> {
     let (file, groups) = (found.metadata().file_metadata(), found.metadata().row_groups());
-    let mut hints = Hints { leaves: leaves_of(file).into_iter(), piece, absent_fields: absent_fields(file), units_of_first_file: None };
-    let fields = found.schema().fields().iter().map(|field| hints.field(field, field.name())).collect::<Result<Vec<_>, _>>()?;
+    let mut hints = Hints {
+        leaves: leaves_of(file).into_iter(),
+        piece,
+        absent_fields: absent_fields(file),
+        units_of_first_file: None,
+    };
+    let fields =
+        found.schema().fields().iter().map(|field| hints.field(field, field.name())).collect::<Result<Vec<_>, _>>()?;
     let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
 
     let rows = groups.iter().map(RowGroupMetaData::num_rows).fold(0, i64::saturating_add);

@@ -44,7 +44,7 @@ impl RecordReader for ParquetReader {
                 let row = loop {
                     match folders.deserialize(Cell { column, index }) {
                         Ok(row) => break Ok(row),
-                        Err(_) if std::ptr::eq(column, &batch.rows) => column = batch.rows_with_dates_as_text(),
+                        Err(_) if std::ptr::eq(column, &batch.rows) => column = batch.rows_in_serde_forms(),
                         Err(fault) => break Err(batches.bad_record(&fault, batch.rows_before + index as u64 + 1)),
                     }
                 };

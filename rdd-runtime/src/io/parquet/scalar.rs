@@ -28,7 +28,9 @@ impl<'c> Cell<'c> {
             (Kind::Date | Kind::Time | Kind::LocalTimestamp | Kind::Instant, Values::Time { counts, clock }) => {
                 clock.value(counts[self.index], wanted)
             }
-            (Kind::Time | Kind::LocalTimestamp | Kind::Instant, Values::Date(days)) => Some(Value::Date(days[self.index])),
+            (Kind::Time | Kind::LocalTimestamp | Kind::Instant, Values::Date(days)) => {
+                Some(Value::Date(days[self.index]))
+            }
             _ => None,
         }
     }
@@ -112,7 +114,9 @@ impl<'c> Cell<'c> {
             Values::Unsigned(numbers) => numbers[self.index].to_string(),
             Values::F32(numbers) => numbers[self.index].to_string(),
             Values::F64(numbers) => numbers[self.index].to_string(),
-            Values::ShortDecimal { .. } | Values::Decimal { .. } => self.decimal().ok_or_else(out_of_range)?.to_string(),
+            Values::ShortDecimal { .. } | Values::Decimal { .. } => {
+                self.decimal().ok_or_else(out_of_range)?.to_string()
+            }
             Values::WideDecimal(decimals) => decimals.value_as_string(self.index),
             Values::FixedBytes { bytes, is_uuid: true } => {
                 uuid::Uuid::from_slice(bytes.value(self.index)).map_err(Fault::custom)?.to_string()
@@ -124,7 +128,8 @@ impl<'c> Cell<'c> {
             Values::Time { counts, clock } => match clock.value(counts[self.index], Kind::Instant) {
                 Some(Value::Timestamp(at)) => {
                     let (days, time) = at.day_and_time().ok_or_else(out_of_range)?;
-                    let (day, time) = date32_to_datetime(days).zip(time64ns_to_time(time as i64)).ok_or_else(out_of_range)?;
+                    let (day, time) =
+                        date32_to_datetime(days).zip(time64ns_to_time(time as i64)).ok_or_else(out_of_range)?;
                     format!("{}T{time}{}", day.date(), if at.offset.is_some() { "Z" } else { "" })
                 }
                 Some(Value::Time(time)) => time64ns_to_time(time as i64).ok_or_else(out_of_range)?.to_string(),
@@ -153,7 +158,10 @@ impl Clock {
     #[inline(always)]
     fn value(self, count: i64, wanted: Kind) -> Option<Value> {
         let split = |per_second: i64| {
-            (count.div_euclid(per_second), (count.rem_euclid(per_second) * (NANOS_PER_SECOND as i64 / per_second)) as u32)
+            (
+                count.div_euclid(per_second),
+                (count.rem_euclid(per_second) * (NANOS_PER_SECOND as i64 / per_second)) as u32,
+            )
         };
         let (seconds, nanos) = match self.unit {
             TimeUnit::Second => split(1),

@@ -36,7 +36,10 @@ fn read(text: &str, format: &str) -> Option<Value> {
     if parsed.hour_mod_12().is_none() {
         return with_time(days.ok()?, rest.as_bytes());
     }
-    let time = parsed.to_naive_time().ok().filter(|time| rest.is_empty() && u64::from(time.nanosecond()) < NANOS_PER_SECOND)?;
+    let time = parsed
+        .to_naive_time()
+        .ok()
+        .filter(|time| rest.is_empty() && u64::from(time.nanosecond()) < NANOS_PER_SECOND)?;
     let time = u64::from(time.num_seconds_from_midnight()) * NANOS_PER_SECOND + u64::from(time.nanosecond());
     match days {
         Ok(days) => Some(Value::Timestamp(Timestamp::at(days, time, parsed.offset()))),

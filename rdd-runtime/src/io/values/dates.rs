@@ -21,7 +21,7 @@ const MONTHS: [&str; 12] = [
 ];
 
 /// The forms that the user has named, which are tried first.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Hash)]
 pub(crate) struct DateFormats(pub Vec<String>);
 
 /// The value of `text`, which may be of another kind than the one `wanted`. `None` leaves it to the type itself.
@@ -124,7 +124,8 @@ impl<'t> Reader<'t> {
     /// An English name of a month, or its first three letters or more.
     fn month(&mut self) -> Option<u32> {
         let word = self.take_while(u8::is_ascii_alphabetic);
-        let starts = |name: &&str| name.as_bytes().get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
+        let starts =
+            |name: &&str| name.as_bytes().get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
         MONTHS.iter().position(starts).filter(|_| word.len() >= 3).map(|index| index as u32 + 1)
     }
 
@@ -176,7 +177,8 @@ impl<'t> Reader<'t> {
 
     /// Reads `word` in any letter case, if it comes next.
     fn word(&mut self, word: &str) -> bool {
-        let found = self.0.split_at_checked(word.len()).filter(|(start, _)| start.eq_ignore_ascii_case(word.as_bytes()));
+        let found =
+            self.0.split_at_checked(word.len()).filter(|(start, _)| start.eq_ignore_ascii_case(word.as_bytes()));
         found.map(|(_, rest)| self.0 = rest).is_some()
     }
 

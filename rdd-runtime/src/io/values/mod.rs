@@ -20,9 +20,15 @@ use crate::base::known::{self, Kind, Scaled, Type, Value};
 
 /// Shows `text` to a visitor that has asked for text. A known type reads more forms than its own visitor does.
 #[inline]
-pub(super) fn visit_text<'r, V: Visitor<'r>>(text: &'r str, formats: &DateFormats, visitor: V) -> Result<V::Value, Fault> {
+pub(super) fn visit_text<'r, V: Visitor<'r>>(
+    text: &'r str,
+    formats: &DateFormats,
+    visitor: V,
+) -> Result<V::Value, Fault> {
     let Some(kind) = known::type_read_by::<V>().map(Type::kind) else {
-        return visitor.visit_borrowed_str(text).map_err(|fault: Fault| name_missing_feature(fault, type_name::<V::Value>()));
+        return visitor
+            .visit_borrowed_str(text)
+            .map_err(|fault: Fault| name_missing_feature(fault, type_name::<V::Value>()));
     };
     let value = match kind {
         Kind::Uuid => return visitor.visit_borrowed_str(text.trim()),
@@ -79,7 +85,9 @@ fn advise(fault: Fault, wanted: Kind, found: Option<Value>) -> Fault {
     match (wanted, found.map(Value::kind)) {
         (Kind::Decimal, _) => fault,
         (_, Some(found)) => other_kind(wanted, found),
-        (_, None) => Fault::custom(format_args!("{fault}; if it is a date or a time, `.date_format(..)` names its form")),
+        (_, None) => {
+            Fault::custom(format_args!("{fault}; if it is a date or a time, `.date_format(..)` names its form"))
+        }
     }
 }
 

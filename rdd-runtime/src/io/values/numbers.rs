@@ -11,7 +11,7 @@ use crate::base::known::Scaled;
 const GROUP_MARKS: [char; 5] = [' ', '\'', '’', '\u{a0}', '\u{202f}'];
 
 /// What is known of the mark before a column's fractions.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(crate) enum DecimalMark {
     #[default]
     Unknown,
@@ -39,7 +39,8 @@ pub(crate) fn plain_number(text: &str, mark: DecimalMark, is_integer: bool) -> R
         (DecimalMark::Point, _) | (_, None) => '.',
         (_, Some(last)) if text.matches(last).count() > 1 => other_mark(last),
         (_, Some(last)) if may_mark_thousands(text, last) && (last == ',' || is_integer || !mark.trusts_points()) => {
-            let (name, decimals, thousands) = if last == ',' { ("comma", "comma", "point") } else { ("point", "point", "comma") };
+            let (name, decimals, thousands) =
+                if last == ',' { ("comma", "comma", "point") } else { ("point", "point", "comma") };
             return Err(Fault::custom(format_args!(
                 "the {name} could mark decimals or thousands; if decimals, use `.decimal_{decimals}()`, and if \
                  thousands, `.decimal_{thousands}()`"

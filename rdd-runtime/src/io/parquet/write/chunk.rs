@@ -97,7 +97,11 @@ impl Chunk {
             Encoding::RLE_DICTIONARY
         } else {
             self.extremes.add(values);
-            if leaf.shape == Shape::Bool { rle::pack(values.bytes, 1, body) } else { body.extend_from_slice(values.bytes) }
+            if leaf.shape == Shape::Bool {
+                rle::pack(values.bytes, 1, body)
+            } else {
+                body.extend_from_slice(values.bytes)
+            }
             Encoding::PLAIN
         };
 
@@ -119,7 +123,8 @@ impl Chunk {
 
     /// Returns the dictionary's page, which must come at `offset` and before the others, and the chunk's metadata.
     pub fn finish(&mut self, offset: i64, encoder: &mut Encoder) -> Result<(Vec<u8>, ColumnChunkMetaData), BoxError> {
-        let (mut first_page, mut first, mut encodings) = (Vec::new(), Sizes::default(), vec![Encoding::PLAIN, Encoding::RLE]);
+        let (mut first_page, mut first, mut encodings) =
+            (Vec::new(), Sizes::default(), vec![Encoding::PLAIN, Encoding::RLE]);
         let Dictionary { values, len, .. } = std::mem::take(&mut self.dictionary);
         if len > 0 {
             self.extremes.add(self.plain(&values));

@@ -40,7 +40,9 @@ impl Compressor {
                 loop {
                     packed.reserve(page.len() / 2 + 64);
                     let rest = &page[encoder.total_in() as usize..];
-                    if encoder.compress_vec(rest, &mut packed, flate2::FlushCompress::Finish)? == flate2::Status::StreamEnd {
+                    if encoder.compress_vec(rest, &mut packed, flate2::FlushCompress::Finish)?
+                        == flate2::Status::StreamEnd
+                    {
                         return Ok(packed);
                     }
                 }

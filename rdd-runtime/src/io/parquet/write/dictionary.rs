@@ -78,7 +78,12 @@ impl Dictionary {
                 let is_exact = short.is_some() && (page.width.is_some() || known.is_short);
                 known.key == key && (is_exact || self.values[known.offset as usize..].starts_with(value))
             };
-            match self.table.find(spread(key), is_same).map(|known| known.number).or_else(|| self.add(key, value, most_bytes)) {
+            match self
+                .table
+                .find(spread(key), is_same)
+                .map(|known| known.number)
+                .or_else(|| self.add(key, value, most_bytes))
+            {
                 Some(number) => numbers.push(number),
                 None => return false,
             }
@@ -90,7 +95,11 @@ impl Dictionary {
     fn add(&mut self, key: u64, value: &[u8], most_bytes: usize) -> Option<u16> {
         let bytes = self.values.len() + value.len() + self.len * TABLE_BYTES_PER_VALUE;
         let number = u16::try_from(self.len).ok().filter(|_| bytes <= most_bytes)?;
-        self.table.insert_unique(spread(key), Known { key, offset: self.values.len() as u32, number, is_short: short_key(value).is_some() }, |known| spread(known.key));
+        self.table.insert_unique(
+            spread(key),
+            Known { key, offset: self.values.len() as u32, number, is_short: short_key(value).is_some() },
+            |known| spread(known.key),
+        );
         self.values.extend_from_slice(value);
         self.len += 1;
         Some(number)

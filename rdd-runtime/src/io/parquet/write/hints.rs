@@ -17,9 +17,11 @@ pub(super) fn settle_by_name(node: &mut Node, type_name: &str, options: &ColumnO
             return Err(node.error(format_args!("is a `{type_name}`, which needs rdd-runtime's feature `{feature}`")));
         }
         // Only text keeps the offset.
-        return node.settle(if known == Type::ChronoOffset { Shape::Text } else { Shape::of_known(known.kind()) }, options);
+        return node
+            .settle(if known == Type::ChronoOffset { Shape::Text } else { Shape::of_known(known.kind()) }, options);
     }
-    let (path, arguments) = type_name.strip_suffix('>').and_then(|name| name.split_once('<')).unwrap_or((type_name, ""));
+    let (path, arguments) =
+        type_name.strip_suffix('>').and_then(|name| name.split_once('<')).unwrap_or((type_name, ""));
     let is_of_std = ["core::", "alloc::", "std::"].iter().any(|krate| path.starts_with(krate));
     let name = if is_of_std { path.rsplit("::").next().unwrap_or(path) } else { path };
     let shape = match name {

@@ -145,7 +145,8 @@ impl Slot<'_> {
                  `.nanoseconds()` keeps it",
             ));
         };
-        let count = count.ok_or_else(|| self.node.error("has a year that nanoseconds cannot reach; leave out `.nanoseconds()`"))?;
+        let count = count
+            .ok_or_else(|| self.node.error("has a year that nanoseconds cannot reach; leave out `.nanoseconds()`"))?;
         self.push(&count.to_le_bytes())
     }
 

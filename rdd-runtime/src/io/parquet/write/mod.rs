@@ -72,8 +72,9 @@ impl ParquetSave {
         };
         let mut whole = None::<Footer>;
         for footer in footers.iter().flatten() {
-            let added = Footer::decode(footer)
-                .and_then(|footer| whole.get_or_insert_with(|| Footer::new(footer.schema.root_schema_ptr())).append(footer));
+            let added = Footer::decode(footer).and_then(|footer| {
+                whole.get_or_insert_with(|| Footer::new(footer.schema.root_schema_ptr())).append(footer)
+            });
             added.map_err(|error| staging.output.error(error))?;
         }
         let whole = match whole {

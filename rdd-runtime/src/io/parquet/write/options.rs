@@ -26,11 +26,12 @@ impl Digits {
 
 impl ColumnOptions {
     pub(super) fn check(&self) -> Result<(), String> {
-        let is_bad = |digits: &Digits| !(1..=MAX_PRECISION).contains(&digits.precision) || digits.scale > digits.precision;
+        let is_bad =
+            |digits: &Digits| !(1..=MAX_PRECISION).contains(&digits.precision) || digits.scale > digits.precision;
         match self.decimals.iter().find(|(_, digits)| is_bad(digits)) {
-            Some((column, _)) => {
-                Err(format!("the decimal `{column}` needs a precision from 1 to {MAX_PRECISION}, and no larger a scale"))
-            }
+            Some((column, _)) => Err(format!(
+                "the decimal `{column}` needs a precision from 1 to {MAX_PRECISION}, and no larger a scale"
+            )),
             None => Ok(()),
         }
     }

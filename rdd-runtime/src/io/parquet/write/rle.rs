@@ -21,7 +21,8 @@ pub(super) fn encode<N: Copy + Eq + Into<u16>>(mut numbers: &[N], width: u32, ou
             numbers = &numbers[run..];
             continue;
         }
-        let starts_run = |group: usize| run_len(&numbers[group * GROUP..], LEAST_RUN_GROUPS) >= LEAST_RUN_GROUPS * GROUP;
+        let starts_run =
+            |group: usize| run_len(&numbers[group * GROUP..], LEAST_RUN_GROUPS) >= LEAST_RUN_GROUPS * GROUP;
         let most = numbers.len().div_ceil(GROUP).min(MOST_PACKED_GROUPS);
         let groups = (1..most).find(|&group| starts_run(group)).unwrap_or(most);
         let packed;

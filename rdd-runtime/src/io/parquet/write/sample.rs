@@ -41,7 +41,11 @@ struct Sample<'s> {
 impl<'s> Sample<'s> {
     fn items(self, count: usize) -> Result<Items<'s>, Error> {
         self.is_endless.set(self.depth > MAX_DEPTH);
-        if self.is_endless.get() { Err(refused()) } else { Ok(Items { item: Self { depth: self.depth + 1, ..self }, count }) }
+        if self.is_endless.get() {
+            Err(refused())
+        } else {
+            Ok(Items { item: Self { depth: self.depth + 1, ..self }, count })
+        }
     }
 }
 

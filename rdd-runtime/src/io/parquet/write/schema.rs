@@ -24,7 +24,10 @@ pub(super) fn schema(root: &Node, options: &ColumnOptions) -> Result<TypePtr, Er
         }
     }
     let fields = fields_of(root, options);
-    fields.and_then(|fields| Type::group_type_builder(&root.name).with_fields(fields).build()).map(Into::into).map_err(Error::custom)
+    fields
+        .and_then(|fields| Type::group_type_builder(&root.name).with_fields(fields).build())
+        .map(Into::into)
+        .map_err(Error::custom)
 }
 
 fn fields_of(node: &Node, options: &ColumnOptions) -> Result<Vec<TypePtr>, ParquetError> {
@@ -43,7 +46,9 @@ fn type_of(node: &Node, options: &ColumnOptions) -> Result<Type, ParquetError> {
     let (physical, logical) = match node.shape {
         Shape::Struct => return group.with_fields(fields_of(node, options)?).build(),
         Shape::List => return group.with_logical_type(Some(LogicalType::List)).with_fields(repeated("list")?).build(),
-        Shape::Map => return group.with_logical_type(Some(LogicalType::Map)).with_fields(repeated("key_value")?).build(),
+        Shape::Map => {
+            return group.with_logical_type(Some(LogicalType::Map)).with_fields(repeated("key_value")?).build();
+        }
         Shape::Unknown => (Physical::INT32, Some(LogicalType::Unknown)),
         Shape::Bool => (Physical::BOOLEAN, None),
         Shape::I8 => (Physical::INT32, integer(8, true)),
@@ -72,7 +77,8 @@ fn type_of(node: &Node, options: &ColumnOptions) -> Result<Type, ParquetError> {
             (physical, Some(LogicalType::decimal(node.digits.scale.into(), node.digits.precision.into())))
         }
     };
-    let mut leaf = Type::primitive_type_builder(&node.name, physical).with_repetition(repetition).with_logical_type(logical);
+    let mut leaf =
+        Type::primitive_type_builder(&node.name, physical).with_repetition(repetition).with_logical_type(logical);
     if node.shape == Shape::Decimal {
         leaf = leaf.with_precision(node.digits.precision.into()).with_scale(node.digits.scale.into());
     }

@@ -149,7 +149,11 @@ impl Parts<'_> {
     #[inline(always)]
     fn item_slot(&mut self, child: usize) -> Slot<'_> {
         let node = &mut self.slot.node.children[child];
-        Slot { repetition: if self.count == 0 { self.slot.repetition } else { node.repetition }, node, rules: self.slot.rules }
+        Slot {
+            repetition: if self.count == 0 { self.slot.repetition } else { node.repetition },
+            node,
+            rules: self.slot.rules,
+        }
     }
 
     #[inline(always)]
@@ -169,7 +173,9 @@ impl Parts<'_> {
     #[inline(always)]
     fn index_of(&mut self, name: &'static str) -> Result<usize> {
         match self.slot.node.children.get(self.count) {
-            Some(next) if std::ptr::eq(&*next.name, name) && next.last_struct != self.slot.node.structs => Ok(self.count),
+            Some(next) if std::ptr::eq(&*next.name, name) && next.last_struct != self.slot.node.structs => {
+                Ok(self.count)
+            }
             _ => self.find_or_add(name.into()),
         }
     }

@@ -87,7 +87,10 @@ impl Extremes {
 }
 
 #[inline(always)]
-fn least_and_greatest<V: Copy, K: Ord + Copy>(mut values: impl Iterator<Item = V>, key: impl Fn(V) -> K) -> Option<[V; 2]> {
+fn least_and_greatest<V: Copy, K: Ord + Copy>(
+    mut values: impl Iterator<Item = V>,
+    key: impl Fn(V) -> K,
+) -> Option<[V; 2]> {
     let first = values.next()?;
     let (mut least, mut greatest) = ((key(first), first), (key(first), first));
     values.for_each(|value| {
