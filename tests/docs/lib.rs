@@ -18,4 +18,5 @@ pages! {
     guide: "docs/guide.md",
     memory: "docs/memory.md",
     performance: "docs/performance.md",
+    types: "docs/types.md",
 }
