@@ -178,7 +178,8 @@ fn rows_of_other_shapes() -> Result<()> {
 fn a_bad_record_is_named_or_yielded() -> Result<()> {
     let (cx, folder) = (context(LARGE), Folder::new());
     let good = "\"two\nlines\",1,2\r\n".repeat(20_000);
-    let path = folder.write("sales.csv", format!("Title\nitem_name,price,count\n{good}tea,cheap,1\n{good}short,1\n"));
+    let path =
+        folder.write("sales.csv", format!("\u{feff}Title\nitem_name,price,count\n{good}tea,cheap,1\n{good}short,1\n"));
     for partitions in [1, 2, 7] {
         let sales = || cx.csv_file::<Sale>(&path).partitions(partitions);
         assert_fails(

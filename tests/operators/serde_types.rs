@@ -293,3 +293,17 @@ fn a_rarely_set_field_that_serde_would_lose_or_move_is_an_error() {
     assert_one_row_is_refused(|a| Swapped { a, b: 0 }, &["Swapped` changes"]);
     assert_one_row_is_refused(|n| Gaps((n == 0).then_some(1), Some(7)), &["skipped a field", "Gaps"]);
 }
+
+#[test]
+fn a_rare_variant_that_is_read_under_another_name_never_becomes_the_other() {
+    #[derive(Debug, Serialize, Deserialize)]
+    enum Level {
+        Usual,
+        #[serde(rename(deserialize = "SEVERE"))]
+        Severe,
+        #[serde(other)]
+        Other,
+    }
+    let levels = context(LARGE).range(0..50_000).map(|n| if n == 20_011 { Level::Severe } else { Level::Usual });
+    assert_fails(levels.repartition(2).count(), Codec, &["`Severe`", "two-way"]);
+}

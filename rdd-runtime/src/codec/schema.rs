@@ -8,7 +8,7 @@ use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 
-use super::binding::Bindings;
+use super::binding::{Bindings, is_derived_visitor};
 use super::{Decoder, Error, Result, encode};
 use crate::base::lock;
 
@@ -27,6 +27,8 @@ pub(super) struct Schema {
     pub name: String,
     pub fields: Vec<String>,
     pub bindings: Bindings,
+    /// For a variant: the address of the first list of variants that has been found to have it.
+    found_in: AtomicUsize,
     next_in_chain: OnceLock<&'static Schema>,
 }
 
@@ -38,6 +40,28 @@ impl Schema {
             schema = schema.next_in_chain.get()?;
         }
         Some(schema)
+    }
+
+    /// Fails if this is a variant that the visitor `V` does not list. With `#[serde(other)]`, it would become that one.
+    #[inline(always)]
+    pub fn check_is_among<V>(&self, variants: &'static [&'static str]) -> Result<()> {
+        if self.found_in.load(Relaxed) == variants.as_ptr().addr() {
+            return Ok(());
+        }
+        self.look_among(variants, std::any::type_name::<V>())
+    }
+
+    #[inline(never)]
+    fn look_among(&self, variants: &'static [&'static str], visitor: &str) -> Result<()> {
+        if is_derived_visitor(visitor) && !variants.contains(&&*self.name) {
+            let name = &self.name;
+            return Err(Error::new(format_args!(
+                "an enum writes the variant `{name}`, but reads only {variants:?}; make its `rename` or `skip` two-way"
+            )));
+        }
+        // Enums may share a name, and then take turns here. Only the first is kept, so that threads do not contend.
+        _ = self.found_in.compare_exchange(0, variants.as_ptr().addr(), Relaxed, Relaxed);
+        Ok(())
     }
 
     fn intern(name: String, fields: Vec<String>) -> Result<&'static Self> {
@@ -56,7 +80,14 @@ impl Schema {
         while let Some(earlier) = link.get() {
             link = &earlier.next_in_chain;
         }
-        let schema = Self { id, name, fields, bindings: Bindings::default(), next_in_chain: OnceLock::new() };
+        let schema = Self {
+            id,
+            name,
+            fields,
+            bindings: Bindings::default(),
+            found_in: AtomicUsize::new(0),
+            next_in_chain: OnceLock::new(),
+        };
         Ok(all.push_mut(link.get_or_init(|| Box::leak(Box::new(schema)))))
     }
 }

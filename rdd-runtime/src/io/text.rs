@@ -90,6 +90,7 @@ fn open<'p>(
             shared: piece.shared,
             is_split: compression.is_none() && encoding == UTF_8 && !file.is_stream(),
             encoding,
+            first_line: bom as u64,
             start: bom as u64,
             line: Cell::new(0),
             lines_before: OnceCell::from(0),
@@ -160,7 +161,8 @@ pub(super) struct Position<'p> {
     /// Offsets in the text are those in the file, which other pieces may read too.
     is_split: bool,
     encoding: &'static Encoding,
-    /// The offset that `line` counts from.
+    /// The offset after the byte order mark, and the one that `line` counts from.
+    first_line: u64,
     start: u64,
     /// How many lines have been read to their end.
     pub line: Cell<u64>,
@@ -233,7 +235,7 @@ impl Position<'_> {
         let before = self.lines_before.get_or_init(|| {
             let (text, count) = ((self.file, self.options.record_limit), |lines: &[u8], _| count_lines(lines));
             // If the text before cannot be read, then the task that has it fails.
-            self.shared.lines.look_back(text, 0..self.start, |_, _| false, count).unwrap_or(0)
+            self.shared.lines.look_back(text, self.first_line..self.start, |_, _| false, count).unwrap_or(0)
         });
         Origin { path: self.file.path.clone().into(), line: before + self.line.get() + 1 }
     }

@@ -190,7 +190,16 @@ impl<'b> de::Deserializer<'b> for Value<'_, 'b> {
     }
 
     #[inline]
-    fn deserialize_enum<V: Visitor<'b>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value> {
+    fn deserialize_enum<V: Visitor<'b>>(
+        self,
+        _: &str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        let mut name = *self.input;
+        if self.tag == tag::NAME || self.tag == tag::VARIANT && name.array()? == [tag::NAME] {
+            Schema::with_id(u32::from_le_bytes(name.array()?)).ok_or_else(damaged)?.check_is_among::<V>(variants)?;
+        }
         match self.tag {
             tag::NAME | tag::SHORT_STR | tag::STR => {
                 visitor.visit_enum(BorrowedStrDeserializer::new(self.input.str(self.tag)?))
