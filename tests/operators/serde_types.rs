@@ -307,3 +307,18 @@ fn a_rare_variant_that_is_read_under_another_name_never_becomes_the_other() {
     let levels = context(LARGE).range(0..50_000).map(|n| if n == 20_011 { Level::Severe } else { Level::Usual });
     assert_fails(levels.repartition(2).count(), Codec, &["`Severe`", "two-way"]);
 }
+
+#[test]
+fn a_some_that_is_written_bare_comes_back() -> Result<()> {
+    fn bare<S: Serializer>(value: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
+        match value {
+            Some(value) => serializer.serialize_f64(*value),
+            None => serializer.serialize_none(),
+        }
+    }
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct Weight(#[serde(serialize_with = "bare")] Option<f64>);
+    let weights = [Weight(Some(1.5)), Weight(None)];
+    assert_eq!(context(LARGE).parallelize_with(1, weights.clone()).repartition(1).collect()?, weights);
+    Ok(())
+}

@@ -99,6 +99,13 @@ fn a_date_is_read_under_flatten_and_as_a_kind_that_keeps_it() -> Result<()> {
         day: NaiveDateTime,
     }
     #[derive(Deserialize)]
+    struct Counted {
+        #[serde(with = "chrono::serde::ts_seconds")]
+        day: DateTime<Utc>,
+        #[serde(with = "chrono::serde::ts_nanoseconds_option")]
+        instant: Option<DateTime<Utc>>,
+    }
+    #[derive(Deserialize)]
     struct Zoned {
         #[serde(rename = "local")]
         _local: DateTime<Utc>,
@@ -112,6 +119,10 @@ fn a_date_is_read_under_flatten_and_as_a_kind_that_keeps_it() -> Result<()> {
         cx.parquet_file::<Midnight>(folder.join("flat")).map(|row| row.day.to_string()).first()?,
         "2024-03-05 00:00:00"
     );
+    let counted = cx.parquet_file::<Counted>(folder.join("flat")).map(|row| (row.day, row.instant));
+    assert_eq!(counted.first()?, ("2024-03-05T00:00:00Z".parse().unwrap(), Some(rows[0].known.instant)));
+    cx.empty::<Flat>().save_as_parquet(folder.join("none"))?;
+    assert_eq!(cx.parquet_file::<Flat>(folder.join("none")).count()?, 0);
     assert_fails(
         cx.parquet_file::<Zoned>(folder.join("flat")).count(),
         ErrorKind::Input,

@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Utc};
-use rdd_runtime::{ErrorKind, Result};
+use rdd_runtime::{CsvFile, ErrorKind, Result};
 use rust_decimal::Decimal;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -43,14 +43,19 @@ fn dates_are_read_unless_their_order_is_in_doubt() {
     ]);
     assert_reads::<NaiveDate>(&[], &cases);
     assert_reads::<jiff::civil::Date>(&[], &cases);
-    assert_reads::<NaiveDate>(&[], &[("2024-03-05 06:07", "`NaiveDateTime`")]);
+    assert_reads::<jiff::civil::Date>(&[], &[("2024-03-05 06:07", "`NaiveDateTime`")]);
+    assert_reads::<NaiveDate>(&["%b-%y"], &[("Mar-24", "2024-03-01")]);
     assert_reads::<NaiveDate>(
         &["%d/%m/%Y", "%Y-%d-%m"],
-        &[("05/03/2024", day), ("2024-05-03", day), ("05/03/24", doubt)],
+        &[("05/03/2024", day), ("2024-05-03", day), ("05/03/24", "another `.date_format(..)`")],
     );
     assert_reads::<jiff::civil::Date>(&["%m/%d/%y"], &[("3/5/24", day), ("2024-03-05", day)]);
-    let nonsense = context(LARGE).csv_file::<NaiveDate>("Cargo.toml").date_format("%Q");
-    assert_fails(nonsense.count(), ErrorKind::Usage, &["\"%Q\" is no date format"]);
+    for (format, problem) in
+        [("%Q", "is no date format"), ("dd/MM/yyyy", "is no date format"), ("%F %R %Z", "drop the zone")]
+    {
+        let source = context(LARGE).csv_file::<NaiveDate>("Cargo.toml").date_format(format);
+        assert_fails(source.count(), ErrorKind::Usage, &[format, problem]);
+    }
 }
 
 #[test]
@@ -76,6 +81,8 @@ fn timestamps_are_read_as_databases_write_them() {
         (at, "`DateTime<Utc>`"),
     ];
     assert_reads::<NaiveDateTime>(&[], &locals);
+    assert_reads::<jiff::civil::DateTime>(&[], &[("2024-03-05 06:07:08+02", "`DateTime<Utc>`")]);
+    assert_reads::<jiff::civil::Time>(&[], &[("06:07:08+02", "`String`"), ("2024-03-05 06:07", "`NaiveDateTime`")]);
     assert_reads::<NaiveDateTime>(&["%H.%M on %d/%m/%Y"], &[("06.07 on 05/03/2024", "2024-03-05T06:07:00")]);
     assert_reads::<NaiveTime>(
         &["%Hh%M"],
@@ -121,5 +128,32 @@ fn a_field_with_its_own_visitor_gets_its_own_text() -> Result<()> {
     let (cx, folder) = (context(LARGE), Folder::new());
     let rows = cx.csv_file::<Row>(folder.write("month=2024-03-01/a.csv", "day\n2024-05-03\n"));
     assert_eq!(rows.map(|row| format!("{} {}", row.day, row.month)).collect()?, ["2024-03-05 2024-03-01"]);
+    Ok(())
+}
+
+#[test]
+fn a_field_whose_type_is_hidden_is_never_misread() -> Result<()> {
+    #[derive(Debug, Deserialize)]
+    #[expect(dead_code, reason = "the fields are only shown")]
+    struct Inner {
+        net: Decimal,
+        day: NaiveDate,
+        code: String,
+    }
+    #[derive(Deserialize)]
+    struct Row {
+        #[serde(flatten)]
+        inner: Inner,
+    }
+    let (cx, folder) = (context(LARGE), Folder::new());
+    let read = |record: &str, options: fn(CsvFile<Row>) -> CsvFile<Row>| {
+        let rows = options(cx.csv_file(folder.write("rows.csv", format!("net;day;code\n{record}"))));
+        rows.map(|row| format!("{:?}", row.inner)).first()
+    };
+    let sound = read("1.500;2024-03-05;05-03-24", CsvFile::decimal_comma)?;
+    assert_eq!(sound, r#"Inner { net: 1500, day: 2024-03-05, code: "05-03-24" }"#);
+    assert_fails(read("1;05-03-24;a", |rows| rows), ErrorKind::Input, &["is in doubt"]);
+    assert_fails(read("1.0e-30;2024-03-05;a", |rows| rows), ErrorKind::Input, &["cannot hold"]);
+    assert_fails(read("1.500;2024-03-05;a\n1.234.567;2024-03-05;a", |rows| rows), ErrorKind::Input, &["thousands"]);
     Ok(())
 }

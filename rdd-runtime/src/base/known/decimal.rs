@@ -168,7 +168,7 @@ fn parse_word(text: &[u8]) -> Option<(u64, u32)> {
     };
     // Each digit becomes its value, and the bytes before the text stay zero.
     let mut digits = word ^ (EACH * u64::from(b'0')) << start;
-    let others = (digits | (digits & (EACH * 0x7f)) + EACH * (0x80 - 10)) & (EACH * 0x80);
+    let others = (digits | ((digits & (EACH * 0x7f)) + EACH * (0x80 - 10))) & (EACH * 0x80);
     let mut scale = 0;
     if others != 0 {
         let point = others.trailing_zeros() - 7;

@@ -57,7 +57,7 @@ macro_rules! known_types {
 
             /// Whether the type with this `type_name` is from the same crate.
             #[inline(always)]
-            pub(super) fn owns(self, type_name: &str) -> bool {
+            pub fn owns(self, type_name: &str) -> bool {
                 match self {
                     $(Self::$name => {
                         // A visitor that is defined inside an `impl` has that in its name, as in `<Type as Trait>::…`.
@@ -72,6 +72,14 @@ macro_rules! known_types {
                     return Some(Self::$name);
                 })*
                 None
+            }
+
+            pub fn can_hold(self, value: Value) -> bool {
+                $(#[cfg(feature = $feature)]
+                if self == Self::$name {
+                    return <$type as Known>::from_value(value).is_some();
+                })*
+                false
             }
 
             /// What the type's own `Serialize` writes for `value`.

@@ -137,11 +137,13 @@ impl<'b> de::Deserializer<'b> for Value<'_, 'b> {
 
     #[inline(always)]
     fn deserialize_option<V: Visitor<'b>>(self, visitor: V) -> Result<V::Value> {
-        match self.tag {
-            tag::NONE | tag::UNIT => visitor.visit_none(),
-            tag::SOME => visitor.visit_some(self.input.value()?),
-            _ => Err(another_kind(&visitor)),
-        }
+        let inner = match self.tag {
+            tag::NONE | tag::UNIT => return visitor.visit_none(),
+            tag::SOME => self.input.value()?,
+            // A `serialize_with` may write the value of a `Some` bare, which most formats cannot tell apart.
+            _ => self,
+        };
+        visitor.visit_some(inner)
     }
 
     #[inline(always)]

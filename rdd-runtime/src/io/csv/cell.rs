@@ -11,7 +11,7 @@ use serde::de::{Deserializer, Error as _, Visitor};
 use crate::base::known::{self, Direct, Kind, Value};
 use crate::io::Options;
 use crate::io::values::{
-    DecimalMark, Fault, LongNumbers, boolean, does_not_fit, plain_number, short_float, short_integer, usual_value,
+    DecimalMark, Fault, HiddenFields, boolean, does_not_fit, plain_number, short_float, short_integer, usual_value,
     visit_text, wants_decimal, whole_number,
 };
 
@@ -31,7 +31,7 @@ pub(super) struct Cell<'r> {
     pub text: &'r str,
     pub is_quoted: bool,
     pub rules: &'r CellRules<'r>,
-    pub long_numbers: &'r LongNumbers,
+    pub hidden_fields: &'r HiddenFields,
     /// The record is blank, so it is a row only if every field may be `None`.
     pub only_none: bool,
 }
@@ -151,17 +151,22 @@ impl<'de> Deserializer<'de> for Cell<'de> {
             return visit_decimal(self.text, self.rules, visitor);
         }
         let text = self.str()?;
-        let padded = matches!(text.trim_start_matches('-').as_bytes(), [b'0', b'0'..=b'9', ..] | [b'+', ..]);
+        if self.is_none() {
+            return visitor.visit_none();
+        }
+        let is_padded = matches!(text.trim_start_matches('-').as_bytes(), [b'0', b'0'..=b'9', ..] | [b'+', ..]);
         match (text.parse(), text.parse(), text.parse::<f64>(), text.parse()) {
-            _ if self.is_none() => visitor.visit_none(),
-            _ if padded => visitor.visit_borrowed_str(text),
+            _ if is_padded => self.hidden_fields.visit_text(text, visitor),
             (Ok(number), ..) => visitor.visit_u64(number),
             (_, Ok(number), ..) => visitor.visit_i64(number),
             (_, _, Ok(number), _) if number.is_finite() && text.contains('.') => {
-                self.long_numbers.visit(text, number, visitor)
+                match plain_number(text, self.rules.decimal_mark, false)?.parse() {
+                    Ok(thousands) => visitor.visit_i64(thousands),
+                    Err(_) => self.hidden_fields.visit_number(text, number, visitor),
+                }
             }
             (.., Ok(value)) => visitor.visit_bool(value),
-            _ => visitor.visit_borrowed_str(text),
+            _ => self.hidden_fields.visit_text(text, visitor),
         }
     }
 

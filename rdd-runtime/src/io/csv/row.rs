@@ -15,7 +15,7 @@ use crate::codec::is_derived_visitor;
 use crate::io::fields::scalars;
 use crate::io::folders::FolderFields;
 use crate::io::text::Position;
-use crate::io::values::{DecimalMark, Fault, LongNumbers, wants_decimal};
+use crate::io::values::{DecimalMark, Fault, HiddenFields, wants_decimal};
 use crate::io::{BadRecord, Options, RowType};
 
 pub(super) struct RowReader<'c> {
@@ -24,7 +24,7 @@ pub(super) struct RowReader<'c> {
     folders: FolderFields,
     /// One for each column.
     rules: Vec<CellRules<'c>>,
-    long_numbers: LongNumbers,
+    hidden_fields: HiddenFields,
     /// Whether the row's struct can take its fields as a sequence, once that has been asked.
     goes_by_position: std::cell::OnceCell<bool>,
 }
@@ -45,8 +45,8 @@ impl<'c> RowReader<'c> {
             };
             CellRules { options, decimal_mark, is_spaced: columns.is_spaced && column > 0, blank_is_none: false.into() }
         });
-        let (long_numbers, goes_by_position) = Default::default();
-        Self { columns, options: &options.csv, folders, rules: rules.collect(), long_numbers, goes_by_position }
+        let (hidden_fields, goes_by_position) = Default::default();
+        Self { columns, options: &options.csv, folders, rules: rules.collect(), hidden_fields, goes_by_position }
     }
 
     /// Returns `None` for a record that is no row, such as a blank one that is not a whole row of `None`s.
@@ -69,7 +69,7 @@ impl<'c> RowReader<'c> {
             }
             let row = self.folders.deserialize(Row { reader: self, record, is_blank, next: 0 });
             verdict = match row {
-                _ if self.long_numbers.need_another_reading(row.is_ok()) => Verdict::Read,
+                _ if self.hidden_fields.need_another_reading(row.is_ok()) => Verdict::Read,
                 Ok(row) => return Some(Ok(row)),
                 Err(fault) => self.judge_fault(&fault, record, place),
             };
@@ -140,7 +140,7 @@ impl<'c> RowReader<'c> {
     fn can_read<R: RowType>(&self, record: Record<'_>) -> bool {
         loop {
             let row = self.folders.deserialize::<R::Row<'_>, _>(Row { reader: self, record, is_blank: false, next: 0 });
-            if !self.long_numbers.need_another_reading(row.is_ok()) {
+            if !self.hidden_fields.need_another_reading(row.is_ok()) {
                 return row.is_ok();
             }
         }
@@ -162,7 +162,7 @@ impl<'r> Row<'r> {
             text,
             is_quoted,
             rules: &reader.rules[column],
-            long_numbers: &reader.long_numbers,
+            hidden_fields: &reader.hidden_fields,
             only_none: self.is_blank,
         }
     }

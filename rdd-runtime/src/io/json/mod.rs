@@ -19,7 +19,7 @@ use super::fields::Fields;
 use super::folders::FolderFields;
 use super::lines::read_lines;
 use super::text::Position;
-use super::values::{Fault, LongNumbers};
+use super::values::{Fault, HiddenFields};
 use super::{BadRecord, Options, Piece, RecordReader, RowType};
 use crate::base::Result;
 use crate::fusion::{Out, Sink};
@@ -53,7 +53,7 @@ struct RowReader<'o> {
     file: &'o str,
     options: &'o Options,
     folders: FolderFields,
-    long_numbers: LongNumbers,
+    hidden_fields: HiddenFields,
     keys: KnownKeys,
     /// Where strings with escapes are written as they are meant, which is never longer.
     room: Vec<u8>,
@@ -66,7 +66,7 @@ impl<'o> RowReader<'o> {
             file: &piece.file.name,
             options,
             folders,
-            long_numbers: LongNumbers::default(),
+            hidden_fields: HiddenFields::default(),
             keys: KnownKeys::default(),
             room: Vec::new(),
         }
@@ -84,13 +84,13 @@ impl<'o> RowReader<'o> {
             self.room = vec![0; text.len() + text.len() / 8];
         }
         loop {
-            let mut parser = Parser::new(text, &mut self.room, self.options, &self.long_numbers, &self.keys);
+            let mut parser = Parser::new(text, &mut self.room, self.options, &self.hidden_fields, &self.keys);
             let row = match self.folders.deserialize(&mut parser) {
                 Ok(row) if parser.peek().is_none() => Ok(row),
                 Ok(_) => Err(Fault::custom("more follows the value").in_column(parser.offset() + 1)),
                 Err(fault) => Err(fault.in_column(parser.offset())),
             };
-            if !self.long_numbers.need_another_reading(row.is_ok()) {
+            if !self.hidden_fields.need_another_reading(row.is_ok()) {
                 return visit(self.file, row);
             }
         }

@@ -5,7 +5,7 @@ use wide::u8x16;
 
 use super::keys::KnownKeys;
 use crate::io::Options;
-use crate::io::values::{Fault, LongNumbers};
+use crate::io::values::{Fault, HiddenFields};
 
 /// As in `serde_json`.
 const MAX_DEPTH: u32 = 128;
@@ -17,7 +17,7 @@ pub(super) struct Parser<'r> {
     room: &'r mut [u8],
     depth: u32,
     pub options: &'r Options,
-    pub long_numbers: &'r LongNumbers,
+    pub hidden_fields: &'r HiddenFields,
     pub keys: &'r KnownKeys,
 }
 
@@ -28,10 +28,10 @@ impl<'r> Parser<'r> {
         text: &'r str,
         room: &'r mut [u8],
         options: &'r Options,
-        long_numbers: &'r LongNumbers,
+        hidden_fields: &'r HiddenFields,
         keys: &'r KnownKeys,
     ) -> Self {
-        Self { text, offset: 0, room, depth: 0, options, long_numbers, keys }
+        Self { text, offset: 0, room, depth: 0, options, hidden_fields, keys }
     }
 
     #[inline(always)]

@@ -12,7 +12,7 @@ use super::keys::RowEntries;
 use super::parse::Parser;
 use crate::base::known::{Direct, Kind, Value, read_field};
 use crate::io::values::{
-    Fault, LongNumbers, short_float, short_integer, usual_value, visit_text, wants_decimal, whole_number,
+    Fault, hides_type, short_float, short_integer, usual_value, visit_text, wants_decimal, whole_number,
 };
 
 /// `serde_json`'s `RawValue` asks for a newtype of this name, and takes a map of one entry with this key.
@@ -120,8 +120,8 @@ impl<'r> Parser<'r> {
     fn visit_number<V: Visitor<'r>>(&mut self, visitor: V) -> Result<V::Value, Fault> {
         let text = self.number()?;
         match text.parse::<serde_json::Number>() {
-            Ok(number) if number.is_f64() && LongNumbers::may_be_long::<V>(text) => {
-                self.long_numbers.visit(text, number.as_f64().unwrap_or_default(), visitor)
+            Ok(number) if number.is_f64() && hides_type::<V>() => {
+                self.hidden_fields.visit_number(text, number.as_f64().unwrap_or_default(), visitor)
             }
             Ok(number) => number.deserialize_any(visitor).map_err(Fault::custom),
             Err(_) if text == "NaN" => visitor.visit_f64(f64::NAN),
@@ -156,7 +156,7 @@ impl<'de> Deserializer<'de> for &mut Parser<'de> {
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
         match self.peek() {
             Some(b'-' | b'0'..=b'9' | b'"') if wants_decimal::<V>() => self.deserialize_str(visitor),
-            Some(b'"') => visitor.visit_borrowed_str(self.string()?),
+            Some(b'"') => self.hidden_fields.visit_text(self.string()?, visitor),
             Some(b'[') => self.deserialize_seq(visitor),
             Some(b'{') => self.deserialize_map(visitor),
             Some(b't' | b'f') => self.deserialize_bool(visitor),

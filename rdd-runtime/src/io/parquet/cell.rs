@@ -8,7 +8,7 @@ use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error as _, MapAcces
 
 use super::column::{Clock, Column, Forms, Start, Struct, Values};
 use crate::base::known::{self, Direct, Kind, Type, Value, read_field};
-use crate::io::values::{DateFormats, Fault, does_not_fit, known_value, other_kind, visit_text};
+use crate::io::values::{DateFormats, Fault, does_not_fit, hides_type, known_value, other_kind, visit_text};
 
 #[derive(Clone, Copy)]
 pub(super) struct Cell<'c> {
@@ -34,7 +34,7 @@ impl<'c> Cell<'c> {
 
     #[inline(never)]
     fn converted_integer<V: Visitor<'c>>(self, visitor: V) -> Result<V::Value, Fault> {
-        let integer = self.integer()?;
+        let integer = self.count_for(type_name::<V>())?;
         match (i64::try_from(integer), u64::try_from(integer)) {
             (Ok(signed), _) => visitor.visit_i64(signed),
             (_, Ok(unsigned)) => visitor.visit_u64(unsigned),
@@ -51,7 +51,9 @@ impl<'c> Cell<'c> {
         match (value, self.values()?) {
             (Some(value), _) if value.to_kind(kind).is_none() => Err(other_kind(kind, value.kind())),
             (Some(_), _) => self.text().and(Err(does_not_fit(type_name::<V::Value>()))),
-            (None, Values::Text(texts)) => visit_text(texts.value(self.index), &DateFormats::default(), visitor),
+            // Advice on the form of text would name options that Parquet has not.
+            (None, Values::Text(texts)) => visit_text(texts.value(self.index), &DateFormats::default(), visitor)
+                .map_err(|_| self.is_not(&format!("surely a `{}`; read it as a `String`", type_name::<V::Value>()))),
             (None, _) => match (known_value(&self.text()?, kind), self.bytes()) {
                 (Some(value), _) => known::make(value)
                     .ok_or_else(|| self.is_not(&format!("one that a `{}` holds", type_name::<V::Value>()))),
@@ -165,9 +167,10 @@ impl<'c> Deserializer<'c> for Cell<'c> {
             return self.visit_known(kind, visitor);
         }
         let (Ok(values), index) = (self.values(), self.index) else { return visitor.visit_none() };
+        let has_serde_forms = hides_type::<V>() && self.column.forms == Forms::Serde;
         match values {
             Values::Bool(flags) => visitor.visit_bool(flags.value(index)),
-            Values::Date(_) | Values::Time { .. } if self.column.forms == Forms::Serde => self.deserialize_str(visitor),
+            Values::Date(_) | Values::Time { .. } if has_serde_forms => self.deserialize_str(visitor),
             Values::Signed(_) | Values::Unsigned(_) | Values::Date(_) | Values::Time { .. } => {
                 self.converted_integer(visitor)
             }
@@ -181,9 +184,7 @@ impl<'c> Deserializer<'c> for Cell<'c> {
             Values::Bytes(bytes) => visitor.visit_borrowed_bytes(bytes.value(index)),
             Values::FixedBytes { bytes, .. } => visitor.visit_borrowed_bytes(bytes.value(index)),
             Values::List { .. } => self.deserialize_seq(visitor),
-            Values::Struct(of)
-                if self.column.forms == Forms::Serde && of.names.first().is_some_and(|name| name == "0") =>
-            {
+            Values::Struct(of) if has_serde_forms && of.names.first().is_some_and(|name| name == "0") => {
                 self.deserialize_seq(visitor)
             }
             Values::Map { .. } | Values::Struct(_) => self.deserialize_map(visitor),

@@ -47,7 +47,7 @@ impl Note {
     }
 }
 
-/// How values are shown to a visitor that takes any.
+/// How values are shown where serde hides the type of their field.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Forms {
     /// A date or a time is an integer, and a tuple is a struct with numbers for names.

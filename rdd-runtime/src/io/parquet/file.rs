@@ -37,15 +37,15 @@ pub(super) struct Batch {
     pub len: usize,
     pub rows_before: u64,
     arrays: StructArray,
-    rows_in_serde_forms: OnceCell<Column>,
+    rows_in_stored_forms: OnceCell<Column>,
 }
 
 impl Batch {
     /// Under `flatten` and the like, serde does not say which [`Forms`] a field wants. So a row that cannot be read
-    /// in the stored ones is tried in serde's.
+    /// in serde's is tried in the stored ones.
     #[cold]
-    pub fn rows_in_serde_forms(&self) -> &Column {
-        self.rows_in_serde_forms.get_or_init(|| Column::new(&self.arrays, None, Forms::Serde))
+    pub fn rows_in_stored_forms(&self) -> &Column {
+        self.rows_in_stored_forms.get_or_init(|| Column::new(&self.arrays, None, Forms::Stored))
     }
 }
 
@@ -70,8 +70,8 @@ impl<'p> Batches<'p> {
         let len = batch.num_rows();
         self.rows_before += len as u64;
         let arrays = StructArray::from(batch);
-        let rows = Column::new(&arrays, None, Forms::Stored);
-        Ok(Some(Batch { rows, len, rows_before, arrays, rows_in_serde_forms: OnceCell::new() }))
+        let rows = Column::new(&arrays, None, Forms::Serde);
+        Ok(Some(Batch { rows, len, rows_before, arrays, rows_in_stored_forms: OnceCell::new() }))
     }
 }
 

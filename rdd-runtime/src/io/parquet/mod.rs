@@ -40,12 +40,14 @@ impl RecordReader for ParquetReader {
         while let Some(batch) = batches.next()? {
             for index in 0..batch.len {
                 out.task.poll_job()?;
-                let mut column = &batch.rows;
+                let (mut column, mut first_fault) = (&batch.rows, None);
                 let row = loop {
-                    match folders.deserialize(Cell { column, index }) {
-                        Ok(row) => break Ok(row),
-                        Err(_) if std::ptr::eq(column, &batch.rows) => column = batch.rows_in_serde_forms(),
-                        Err(fault) => break Err(batches.bad_record(&fault, batch.rows_before + index as u64 + 1)),
+                    match (folders.deserialize(Cell { column, index }), &first_fault) {
+                        (Ok(row), _) => break Ok(row),
+                        (Err(_), Some(fault)) => {
+                            break Err(batches.bad_record(fault, batch.rows_before + index as u64 + 1));
+                        }
+                        (Err(fault), None) => (column, first_fault) = (batch.rows_in_stored_forms(), Some(fault)),
                     }
                 };
                 body(&piece.file.name, row, out)?;

@@ -6,7 +6,7 @@ use serde::de::Error as _;
 
 use super::cell::Cell;
 use super::column::{Clock, Start, Values};
-use crate::base::known::{Kind, NANOS_PER_SECOND, SECONDS_PER_DAY, Scaled, Timestamp, Value};
+use crate::base::known::{Kind, NANOS_PER_SECOND, SECONDS_PER_DAY, Scaled, Timestamp, Type, Value};
 use crate::io::values::Fault;
 
 const NANOSECONDS_PER_MICROSECOND: i128 = 1000;
@@ -38,6 +38,22 @@ impl<'c> Cell<'c> {
     #[inline(always)]
     pub fn decimal(self) -> Option<Scaled> {
         if let Some(Value::Decimal(decimal)) = self.known_value(Kind::Decimal) { Some(decimal) } else { None }
+    }
+
+    /// The integer for a visitor. Those of chrono's `ts_seconds` and the like, and of jiff's, count in a unit of their
+    /// own, which is in their names.
+    pub fn count_for(self, visitor: &str) -> Result<i128, Fault> {
+        const UNITS: [(&str, u32); 4] = [("nanosecond", 9), ("microsecond", 6), ("millisecond", 3), ("second", 0)];
+        let is_of_a_time = Type::ChronoUtc.owns(visitor) || Type::JiffInstant.owns(visitor);
+        let value = self.known_value(Kind::Instant).filter(|_| is_of_a_time);
+        let Some(Value::Timestamp(at)) = value.map(|value| value.to_kind(Kind::LocalTimestamp).unwrap_or(value)) else {
+            return self.integer();
+        };
+        let name = visitor.to_lowercase();
+        let Some(&(_, scale)) = UNITS.iter().find(|(unit, _)| name.contains(unit)) else { return self.integer() };
+        let nanos = i128::from(at.seconds) * i128::from(NANOS_PER_SECOND) + i128::from(at.nanos);
+        let count = Scaled { digits: nanos, scale: 9 }.with_scale(scale);
+        Ok(count.ok_or_else(|| self.is_not("whole in the field's unit; read it without `with`"))?.digits)
     }
 
     pub fn integer(self) -> Result<i128, Fault> {

@@ -9,10 +9,20 @@ use crate::base::{Error, Result};
 
 impl DateFormats {
     pub fn check(&self) -> Result<()> {
-        match self.0.iter().find(|format| StrftimeItems::new(format).parse().is_err()) {
-            Some(format) => Err(Error::usage(format!("{format:?} is no date format; write one like \"%d/%m/%Y\""))),
-            None => Ok(()),
+        let example = chrono::DateTime::UNIX_EPOCH;
+        for format in &self.0 {
+            // chrono can read this form of an offset, but not write it.
+            let (written, mut text) = (format.replace("%#z", "%z"), String::new());
+            let problem = if format.contains("%Z") {
+                "has `%Z`, which would drop the zone; leave that out for `UTC`, or write `%z`"
+            } else if example.format(&written).write_to(&mut text).is_err() || read(&text, format).is_none() {
+                "is no date format; write one like \"%d/%m/%Y\""
+            } else {
+                continue;
+            };
+            return Err(Error::usage(format!("{format:?} {problem}")));
         }
+        Ok(())
     }
 
     /// The value by the first format that fits `text`.
@@ -32,17 +42,24 @@ fn read(text: &str, format: &str) -> Option<Value> {
         let nanos = parsed.nanosecond().unwrap_or(0);
         return rest.is_empty().then_some(Value::Timestamp(Timestamp { seconds, nanos, offset: Some(0) }));
     }
+    // A month stands for its first day, and an hour for its first minute. A part that is set already stays.
+    if parsed.month().is_some() {
+        _ = parsed.set_day(1);
+    }
+    _ = parsed.set_minute(0);
     let days = parsed.to_naive_date().map(|date| date.to_epoch_days());
     if parsed.hour_mod_12().is_none() {
         return with_time(days.ok()?, rest.as_bytes());
     }
-    let time = parsed
-        .to_naive_time()
-        .ok()
-        .filter(|time| rest.is_empty() && u64::from(time.nanosecond()) < NANOS_PER_SECOND)?;
+    let time = parsed.to_naive_time().ok().filter(|time| u64::from(time.nanosecond()) < NANOS_PER_SECOND)?;
     let time = u64::from(time.num_seconds_from_midnight()) * NANOS_PER_SECOND + u64::from(time.nanosecond());
+    let offset = match rest.trim_ascii_start() {
+        "" => parsed.offset(),
+        "Z" | "UTC" | "GMT" if parsed.offset().is_none() => Some(0),
+        _ => return None,
+    };
     match days {
-        Ok(days) => Some(Value::Timestamp(Timestamp::at(days, time, parsed.offset()))),
-        Err(_) => parsed.day().is_none().then_some(Value::Time(time)),
+        Ok(days) => Some(Value::Timestamp(Timestamp::at(days, time, offset))),
+        Err(_) => (parsed.day().is_none() && offset.is_none()).then_some(Value::Time(time)),
     }
 }

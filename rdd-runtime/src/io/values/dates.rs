@@ -24,6 +24,21 @@ const MONTHS: [&str; 12] = [
 #[derive(Clone, Default, Hash)]
 pub(crate) struct DateFormats(pub Vec<String>);
 
+impl DateFormats {
+    #[cold]
+    pub(super) fn none_fits(&self) -> Fault {
+        Fault::custom(format_args!("it has none of the forms {:?}; another `.date_format(..)` adds its own", self.0))
+    }
+}
+
+/// Whether `text` starts with a date like `05-03-24`, whose first number chrono takes for the whole year.
+#[inline]
+pub(super) fn chrono_would_misread(text: &str) -> bool {
+    let text = text.trim_ascii_start().as_bytes();
+    (text.get(1) == Some(&b'-') || text.get(2) == Some(&b'-'))
+        && Reader(text).doubtful_date().is_some_and(|last| last < 100)
+}
+
 /// The value of `text`, which may be of another kind than the one `wanted`. `None` leaves it to the type itself.
 #[inline(always)]
 pub(super) fn read(text: &str, wanted: Kind, formats: &DateFormats) -> Result<Option<Value>, Fault> {
@@ -37,18 +52,26 @@ pub(super) fn read(text: &str, wanted: Kind, formats: &DateFormats) -> Result<Op
 }
 
 #[inline(never)]
-#[cfg_attr(not(any(feature = "chrono", feature = "jiff")), expect(unused_variables))]
 fn read_any_form(text: &str, wanted: Kind, formats: &DateFormats) -> Result<Option<Value>, Fault> {
     #[cfg(any(feature = "chrono", feature = "jiff"))]
     if let Some(value) = formats.read(text) {
         return Ok(Some(value));
     }
     let mut rest = Reader(text.as_bytes());
-    if wanted == Kind::Time {
-        return Ok(rest.time().filter(|_| rest.0.is_empty()).map(Value::Time));
+    if wanted == Kind::Time
+        && let Some(time) = rest.time()
+    {
+        return match rest.offset() {
+            Some(_) => {
+                Err(Fault::custom("the time has a zone, which a time of day cannot hold; read it as a `String`"))
+            }
+            None => Ok(rest.0.is_empty().then_some(Value::Time(time))),
+        };
     }
+    rest = Reader(text.as_bytes());
     match rest.date() {
         Some(days) => Ok(with_time(days, rest.0)),
+        None if !formats.0.is_empty() && Reader(text.as_bytes()).doubtful_date().is_some() => Err(formats.none_fits()),
         None if Reader(text.as_bytes()).doubtful_date().is_some() => Err(Fault::custom(
             "the date does not start with a year of four digits, so its order is in doubt; name that, as with \
              `.date_format(\"%d/%m/%Y\")` or `.date_format(\"%m/%d/%Y\")`",

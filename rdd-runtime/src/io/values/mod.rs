@@ -4,7 +4,7 @@
 mod date_format;
 mod dates;
 mod fault;
-mod long_numbers;
+mod hidden;
 mod numbers;
 
 use std::any::type_name;
@@ -13,7 +13,7 @@ use serde::de::{Error as _, Visitor};
 
 pub(super) use self::dates::DateFormats;
 pub(super) use self::fault::Fault;
-pub(super) use self::long_numbers::LongNumbers;
+pub(super) use self::hidden::{HiddenFields, hides_type};
 pub(crate) use self::numbers::DecimalMark;
 pub(super) use self::numbers::{boolean, has_decimal_comma, plain_number, short_float, short_integer, whole_number};
 use crate::base::known::{self, Kind, Scaled, Type, Value};
@@ -26,23 +26,30 @@ pub(super) fn visit_text<'r, V: Visitor<'r>>(
     visitor: V,
 ) -> Result<V::Value, Fault> {
     let Some(kind) = known::type_read_by::<V>().map(Type::kind) else {
-        return visitor
-            .visit_borrowed_str(text)
-            .map_err(|fault: Fault| name_missing_feature(fault, type_name::<V::Value>()));
+        if Type::Decimal.owns(type_name::<V>()) {
+            check_fits_decimal(text)?;
+        }
+        let value = visitor.visit_borrowed_str(text);
+        return value.map_err(|fault: Fault| name_missing_feature(fault, type_name::<V::Value>()));
     };
     let value = match kind {
         Kind::Uuid => return visitor.visit_borrowed_str(text.trim()),
-        Kind::Decimal => Scaled::parse(text).map(Value::Decimal),
+        Kind::Decimal => check_fits_decimal(text).map(|()| Scaled::parse(text).map(Value::Decimal))?,
         _ => dates::read(text, kind, formats)?,
     };
-    match value.and_then(|value| value.to_kind(kind)) {
-        Some(value) => known::make(value).ok_or_else(|| does_not_fit(type_name::<V::Value>())),
-        // The type's own visitor would round such a number.
-        None if kind == Kind::Decimal && text.parse::<f64>().is_ok_and(f64::is_finite) => {
-            Err(does_not_fit(type_name::<V::Value>()))
-        }
-        None => visitor.visit_borrowed_str(text).map_err(|fault: Fault| advise(fault, kind, value)),
-    }
+    let Some(value) = value else {
+        return visitor.visit_borrowed_str(text).map_err(|fault| advise(fault, kind, formats));
+    };
+    // jiff's own visitors would drop an offset, or a time.
+    let value = value.to_kind(kind).ok_or_else(|| other_kind(kind, value.kind()))?;
+    known::make(value).ok_or_else(|| does_not_fit(type_name::<V::Value>()))
+}
+
+/// Fails for a number that `rust_decimal` would round. Only with its feature is that known.
+pub(super) fn check_fits_decimal(text: &str) -> Result<(), Fault> {
+    let fits = || Scaled::parse(text).is_some_and(|decimal| Type::Decimal.can_hold(Value::Decimal(decimal)));
+    let is_rounded = Type::Decimal.is_enabled() && !fits() && text.parse::<f64>().is_ok_and(f64::is_finite);
+    if is_rounded { Err(does_not_fit("Decimal")) } else { Ok(()) }
 }
 
 /// The value of this `kind` that `text` has, if no advice or conversion is needed.
@@ -70,7 +77,7 @@ pub(super) fn known_value(text: &str, kind: Kind) -> Option<Value> {
 pub(super) fn wants_decimal<'r, V: Visitor<'r>>() -> bool {
     match known::type_read_by::<V>() {
         Some(known) => known.kind() == Kind::Decimal,
-        None => type_name::<V>().ends_with("DecimalVisitor"),
+        None => type_name::<V>().ends_with("DecimalVisitor") || Type::Decimal.owns(type_name::<V>()),
     }
 }
 
@@ -79,15 +86,15 @@ pub(super) fn does_not_fit(type_name: &str) -> Fault {
     Fault::custom(format_args!("a `{type_name}` cannot hold this value exactly; read it as a `String`"))
 }
 
-/// `found` is what the text is, if it is a known value of another kind than the one `wanted`.
+/// Adds to the fault of a known type's own visitor.
 #[cold]
-fn advise(fault: Fault, wanted: Kind, found: Option<Value>) -> Fault {
-    match (wanted, found.map(Value::kind)) {
-        (Kind::Decimal, _) => fault,
-        (_, Some(found)) => other_kind(wanted, found),
-        (_, None) => {
+fn advise(fault: Fault, wanted: Kind, formats: &DateFormats) -> Fault {
+    match wanted {
+        Kind::Decimal => fault,
+        _ if formats.0.is_empty() => {
             Fault::custom(format_args!("{fault}; if it is a date or a time, `.date_format(..)` names its form"))
         }
+        _ => formats.none_fits(),
     }
 }
 

@@ -84,10 +84,10 @@ fn may_mark_thousands(number: &str, mark: char) -> bool {
     })
 }
 
-/// Whether `text` is a number whose comma can only be a decimal one.
+/// Whether `text` is a number whose comma can only be a decimal one, or whose points can only mark thousands.
 pub(crate) fn has_decimal_comma(text: &str) -> bool {
-    text.matches(',').count() == 1
-        && text.rfind([',', '.']) == text.find(',')
+    let ends_in_comma = text.matches(',').count() == 1 && text.rfind([',', '.']) == text.find(',');
+    (ends_in_comma || text.matches('.').count() > 1)
         && plain_number(text, DecimalMark::Unknown, false).is_ok_and(|plain| plain.parse::<f64>().is_ok())
 }
 

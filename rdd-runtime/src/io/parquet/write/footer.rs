@@ -47,9 +47,14 @@ impl Footer {
     /// Adds the row groups of a part whose chunks follow these.
     pub fn append(&mut self, later: Self) -> Result<(), BoxError> {
         if later.schema.root_schema() != self.schema.root_schema() {
-            return Err("the rows do not all have the same columns, in the same order, and their type does not say \
-                        which they have; `map` them to a struct of plain types"
-                .into());
+            let [earlier, later] = [&self.schema, &later.schema].map(|schema| schema.columns());
+            let same = earlier.iter().zip(later).take_while(|(a, b)| a == b).count();
+            let column = earlier.get(same).or(later.get(same)).map(|column| column.path().string()).unwrap_or_default();
+            return Err(format!(
+                "the rows do not all have the same columns: parts differ at `{column}`, and the type does not say which \
+                 is right; `map` the rows to a struct of plain types"
+            )
+            .into());
         }
         let shift = self.end() - MAGIC.len() as i64;
         for group in later.groups {

@@ -77,9 +77,12 @@ impl ParquetSave {
             });
             added.map_err(|error| staging.output.error(error))?;
         }
-        let whole = match whole {
-            Some(whole) => whole,
-            None => Footer::new(self.table.schema().map_err(|problem| no_columns(self.type_name, &problem))?),
+        let whole = match (whole, self.table.schema()) {
+            (Some(whole), _) => whole,
+            (None, Ok(schema)) => Footer::new(schema),
+            // No file can be without columns, but a folder can be without files.
+            (None, Err(_)) if !staging.output.is_file() => return staging.commit(0),
+            (None, Err(problem)) => return Err(no_columns(self.type_name, &problem)),
         };
         let finish = || -> Result<usize, BoxError> {
             let footer = whole.encode()?;

@@ -10,6 +10,7 @@ use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, Error as _, Vi
 
 use super::node::MAX_DEPTH;
 use crate::base::known::{self, Kind, Scaled, Timestamp, Value};
+use crate::io::values::wants_decimal;
 
 /// Values that no type would write by chance. Behind a `Box` or a transparent wrapper, a known type shows only its
 /// text, and these tell that from other text.
@@ -79,7 +80,12 @@ impl Deserializer<'static> for Sample<'_> {
     }
 
     fn deserialize_str<V: Visitor<'static>>(self, visitor: V) -> Result<V::Value, Error> {
-        let Some(known) = known::type_read_by::<V>() else { return self.deserialize_string(visitor) };
+        let Some(known) = known::type_read_by::<V>() else {
+            return match marker(Kind::Decimal) {
+                Value::Decimal(marker) if wants_decimal::<V>() => visitor.visit_string(marker.to_string()),
+                _ => self.deserialize_string(visitor),
+            };
+        };
         let value = match marker(known.kind()) {
             // A type that keeps this offset does not write the marker, and so stays text.
             Value::Timestamp(at) if at.offset.is_some() => Value::Timestamp(Timestamp { offset: Some(3600), ..at }),
