@@ -98,6 +98,24 @@ fn the_fused_word_count_allocates_per_distinct_word() {
 }
 
 #[test]
+fn lent_rows_that_lose_are_not_allocated() {
+    const ROWS: u64 = 50_000;
+    let _turn = turn();
+    let (cx, folder) = (context(LARGE), Folder::new());
+    let lines = Vec::from_iter((0..ROWS).map(|n| format!("{:020}", n * 7919 % ROWS)));
+    let text = cx.text_file(folder.write("lines.txt", lines.join("\n")));
+    let before = ALLOCATIONS.load(Relaxed);
+    let max = pipeline!(text.map(|line| &line[1..]).max()).unwrap();
+    let top = pipeline!(text.map(|line| (line, 1u8)).top_by(2, |(line, _)| line.parse::<u64>().ok())).unwrap();
+    let last_digits = pipeline!(text.distinct_by(|line| line.as_bytes()[19]).count()).unwrap();
+    let allocations = ALLOCATIONS.load(Relaxed) - before;
+    assert_eq!(max, format!("{:019}", ROWS - 1));
+    assert_eq!(top, [1, 2].map(|place| (format!("{:020}", ROWS - place), 1)));
+    assert_eq!(last_digits, 10);
+    assert!(allocations < ROWS / 20, "{allocations} allocations");
+}
+
+#[test]
 fn lent_rows_are_read_and_saved_without_an_allocation_each() {
     #[derive(serde::Serialize, serde::Deserialize)]
     struct Note<'r> {

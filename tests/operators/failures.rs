@@ -346,6 +346,25 @@ fn a_spill_that_cannot_be_written_names_the_folder_and_the_setting() -> Result<(
 }
 
 #[test]
+fn each_spill_folder_is_used() -> Result<()> {
+    let folder = Folder::new();
+    let dirs = ["first", "second"].map(|name| folder.join(name));
+    dirs.iter().for_each(|dir| std::fs::create_dir(dir).unwrap());
+    let builder = RddContext::builder().memory(TINY);
+    assert_fails(builder.clone().spill_dirs(&dirs[..0]).build(), Setting, &["at least one"]);
+    let cx = builder.spill_dirs(&dirs).build()?;
+    let job = || cx.range(0..400_000).repartition(3).sum();
+    for dir in &dirs {
+        assert_eq!(job()?, 200_000 * 399_999);
+        std::fs::remove_dir(dir).unwrap();
+        assert_fails(job(), Spill, &["cannot create", &dir.to_string_lossy()]);
+        std::fs::create_dir(dir).unwrap();
+    }
+    assert_nothing_left(&cx);
+    Ok(())
+}
+
+#[test]
 fn bad_settings_are_named() {
     let builder = RddContext::builder;
     assert_fails(builder().threads(0).build(), ErrorKind::Setting, &["`threads` (RDD_THREADS)"]);

@@ -8,6 +8,8 @@ mod common;
 mod closures;
 mod failures;
 mod injected_faults;
+mod key_filters;
+mod many_partitions;
 mod observe;
 mod pipe;
 mod public_types;

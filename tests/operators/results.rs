@@ -295,12 +295,23 @@ fn a_spilled_group_survives_inside_an_untagged_enum() -> Result<()> {
 #[test]
 fn top_by_key_keeps_the_earliest_among_equals() -> Result<()> {
     let value = |n: u64| Rated { rating: n * 7 % 5, id: n };
-    for (partitions, n) in [1, 4].into_iter().flat_map(|partitions| [0, 1, 2, 9, 40].map(|n| (partitions, n))) {
+    for (partitions, n) in [1, 4].into_iter().flat_map(|partitions| [0, 1, 2, 4, 9, 20, 40].map(|n| (partitions, n))) {
         let mut expected = Vec::from_iter((0..30).map(value));
         expected.sort_by(|a, b| b.cmp(a));
         let found = context(LARGE).range_with(partitions, 0..30).map(|n| ((), value(n))).top_by_key(n).first()?.1;
         assert!(found.iter().map(|v| v.id).eq(expected.iter().take(n).map(|v| v.id)), "{n}: {found:?}");
     }
+    Ok(())
+}
+
+#[test]
+fn large_accumulators_are_combined_even_if_few_rows_share_a_key() -> Result<()> {
+    const KEYS: u64 = 20_000;
+    let cx = context(LARGE);
+    let pairs = cx.range_with(1, 0..4 * KEYS).map(|n| (n.pow(3) / 7 % 1_000_003 % KEYS, 'x'));
+    let texts = pairs.aggregate_by_key("-".repeat(1_000), |text, x| format!("{text}{x}"), |a, b| a + &b[1_000..]);
+    assert_eq!(texts.map(|(_, text)| text.len() as u64 - 1_000).sum()?, 4 * KEYS);
+    assert!(cx.metrics().bytes_shuffled < 1_100 * KEYS, "{} bytes", cx.metrics().bytes_shuffled);
     Ok(())
 }
 

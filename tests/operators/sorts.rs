@@ -1,5 +1,6 @@
 //! Sorts against `Vec`'s, on keys that try their shortcuts.
 
+use std::cmp::Reverse;
 use std::fmt::Debug;
 
 use rdd_runtime::Result;
@@ -47,4 +48,23 @@ fn keys_in_regular_steps_are_spread_evenly() -> Result<()> {
         assert!(sizes.iter().all(|size| (45_000..55_000).contains(size)), "{sizes:?} in steps of {step:x}");
     }
     Ok(())
+}
+
+#[test]
+fn keys_of_several_parts() -> Result<()> {
+    let numbers = || (0..600u64).map(|n| n.wrapping_mul(0x9E37_79B9_7F4A_7C15));
+    check(numbers().map(|n| (n as u8 % 3, n as i32 >> 20, n % 5 == 0)))?;
+    check(numbers().map(|n| ((n % 7) << 61, n as i64, n)))?;
+    check(numbers().map(|n| ((n % 4 > 0).then_some(n as i8), n as u16)))?;
+    check(numbers().map(|n| (format!("{:x}", n >> (n % 61)), n as u8)))?;
+    check(numbers().map(|n| (format!("one long start {}", n % 9), n as u8)))
+}
+
+/// The hash of each says nothing of its order, or seems to for all but a few keys.
+#[test]
+fn keys_whose_order_is_not_that_of_their_parts() -> Result<()> {
+    check((0..600u32).map(|n| (n % 7, Reverse(n))))?;
+    check((0..600u32).map(|n| (n.min(590), Reverse(n))))?;
+    check((0..600u32).map(|n| if n == 300 { vec![0, 0] } else { vec![n as u8] }))?;
+    check((0..600).map(|n| OrderedFloat(f64::from(if n < 590 { n } else { -n }))))
 }

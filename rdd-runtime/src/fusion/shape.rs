@@ -23,7 +23,13 @@ pub trait Shape<R> {
 
 /// A row can become what it stands for.
 pub trait Owns<R>: Shape<R> {
+    /// Whether any part of the row is a reference, so that owning it may allocate.
+    const LENDS: bool;
+
     fn own(row: R) -> Self::Owned;
+
+    /// Like `*target = own(row)`, in the memory that `target` has.
+    fn own_into(row: R, target: &mut Self::Owned);
 }
 
 /// A row can be compared with an owned one.
@@ -52,9 +58,16 @@ impl<R> Shape<R> for Own {
 }
 
 impl<R> Owns<R> for Own {
+    const LENDS: bool = false;
+
     #[inline(always)]
     fn own(row: R) -> R {
         row
+    }
+
+    #[inline(always)]
+    fn own_into(row: R, target: &mut R) {
+        *target = row;
     }
 }
 
@@ -72,9 +85,16 @@ macro_rules! references {
         }
 
         impl<B: ToOwned + ?Sized> Owns<$row> for $shape {
+            const LENDS: bool = true;
+
             #[inline(always)]
             fn own(row: $row) -> B::Owned {
                 B::to_owned(row)
+            }
+
+            #[inline(always)]
+            fn own_into(row: $row, target: &mut B::Owned) {
+                B::clone_into(row, target);
             }
         }
 
@@ -232,9 +252,16 @@ macro_rules! tuples {
         }
 
         impl<$($shape: Owns<$part>, $part),*> Owns<($($part,)*)> for ($($shape,)*) {
+            const LENDS: bool = $($shape::LENDS)||*;
+
             #[inline(always)]
             fn own(row: ($($part,)*)) -> Self::Owned {
                 ($($shape::own(row.$index),)*)
+            }
+
+            #[inline(always)]
+            fn own_into(row: ($($part,)*), target: &mut Self::Owned) {
+                $($shape::own_into(row.$index, &mut target.$index);)*
             }
         }
 

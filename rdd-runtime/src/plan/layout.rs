@@ -9,6 +9,9 @@ use crate::base::{Error, MAX_PARTITIONS, Result};
 #[derive(Clone)]
 pub(crate) struct Layout {
     pub partitions: usize,
+    /// How many partitions these rows need in a shuffle that names no count. A union has as many partitions as
+    /// its inputs together, but only the width of the wider. Otherwise a loop would double the count in each round.
+    pub width: usize,
     /// Set if the rows are pairs, and each is in the partition where this places its key.
     pub placement: Option<Placement>,
 }
@@ -28,16 +31,25 @@ impl Layout {
             let message = format!("the number of partitions must be from 1 to {MAX_PARTITIONS}, but is {partitions}");
             return Err(Error::usage(message));
         }
-        Ok(Self { partitions, placement: None })
+        Ok(Self { partitions, width: partitions, placement: None })
     }
 
     pub fn placed(placement: Placement) -> Result<Self> {
-        Ok(Self { partitions: Self::new(placement.partitions())?.partitions, placement: Some(placement) })
+        let unplaced = Self::new(placement.partitions())?;
+        Ok(Self { placement: Some(placement), ..unplaced })
+    }
+
+    /// The partitions of `other` follow these. If both have one placement, they are merged pairwise instead.
+    pub fn union(&self, other: &Self) -> Result<Self> {
+        if self.placement.is_some() && self.placement == other.placement {
+            return Ok(self.clone());
+        }
+        Ok(Self { width: self.width.max(other.width), ..Self::new(self.partitions + other.partitions)? })
     }
 
     pub fn after(&self, partitioning: Partitioning) -> Self {
         let placement = self.placement.clone().filter(|_| partitioning == Partitioning::Kept);
-        Self { partitions: self.partitions, placement }
+        Self { placement, ..*self }
     }
 }
 

@@ -12,12 +12,8 @@ use crate::schedule::{Job, PerAction, StageOutput, wait_for};
 pub(crate) struct ShuffleOutput {
     pub placement: Placement,
     pub stored: StageOutput,
-}
-
-impl ShuffleOutput {
-    pub fn rows(&self) -> u64 {
-        self.stored.writers.iter().map(|blocks| blocks.rows).sum()
-    }
+    /// The number of the input's pairs, with any that a filter has kept out of `stored`.
+    pub rows: u64,
 }
 
 impl Partitioned for ShuffleOutput {
@@ -40,6 +36,11 @@ pub(crate) struct Reusable {
 impl Reusable {
     pub(super) fn lasting() -> Arc<Self> {
         Arc::new(Self { is_lasting: true, ..Self::default() })
+    }
+
+    /// Whether a shuffle of the plan's pairs in this action is likely to have only one reader.
+    pub fn is_single_use(&self, job: &Job) -> bool {
+        !self.is_lasting && self.passing_shuffles.get(job.id).is_none()
     }
 
     /// The plan's pairs, shuffled by `placement`. `write` shuffles them unless that has been done.

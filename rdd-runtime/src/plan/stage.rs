@@ -7,7 +7,7 @@ use super::barrier::Opened;
 use super::{Pin, Plan};
 use crate::base::{Result, Site, grow_stack};
 use crate::codec::hash;
-use crate::schedule::{Job, PartitionsByRank, PerPartition, StageSpec, Task, Team};
+use crate::schedule::{Job, PartitionsByRank, PerPartition, StageSpec, Task, Team, Writing};
 
 /// Who computes a stage's partitions on a cluster.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,6 +50,16 @@ impl Plan<'_> {
         work: &(dyn Fn(&Task, usize) -> Result<R> + Sync),
     ) -> Result<PerPartition<R>> {
         job.stage(self.ready(job, site, Computed::ByOwner)?, work)
+    }
+
+    /// Like [`stage`](Self::stage), for a stage that writes a shuffle.
+    pub(crate) fn writing_stage<W, R: Send>(
+        &self,
+        job: &Job,
+        site: Site,
+        writing: Writing<'_, W, R>,
+    ) -> Result<PerPartition<R>> {
+        job.writing_stage(self.ready(job, site, Computed::ByOwner)?, writing)
     }
 
     /// Does all that must come before the stage that ends in the operator at `site`.

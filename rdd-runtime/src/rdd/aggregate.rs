@@ -116,6 +116,8 @@ pub struct First;
 impl<V: Data> Aggregator<V> for First {
     type Acc = V;
 
+    const KEEPS_FIRST: bool = true;
+
     #[inline(always)]
     fn start(&self, value: V) -> V {
         value
@@ -167,20 +169,23 @@ impl<V: Data + Ord> Aggregator<V> for Largest {
 
     #[inline(always)]
     fn add(&self, (others, mut least): Ranked<V>, mut value: V) -> Ranked<V> {
-        let has_room = 1 + others.as_ref().map_or(0, Vec::len) < self.0;
+        let n = self.0;
         if value <= least {
-            if !has_room {
+            if 1 + others.as_ref().map_or(0, Vec::len) >= n {
                 return (others, least);
             }
             std::mem::swap(&mut value, &mut least);
-        } else if self.0 <= 1 {
+        } else if n <= 1 {
             return (None, value);
         }
         // The vector has room for one more value, since `least` is added to it in the end.
-        let mut others = others.unwrap_or_else(|| Vec::with_capacity(self.0.min(4)));
-        others.insert(others.partition_point(|known| *known >= value), value);
-        if !has_room {
-            least = others.pop().expect("one was just added");
+        let mut others = others.unwrap_or_else(|| Vec::with_capacity(n.min(4)));
+        others.push(value);
+        // Sorting after every value would cost `n` each time.
+        if others.len() >= n.saturating_add(n / 4) {
+            others.sort_by(|a, b| b.cmp(a));
+            others.truncate(n);
+            least = others.pop().expect("`n` is over 1");
         }
         (Some(others), least)
     }
@@ -194,6 +199,17 @@ impl<V: Data + Ord> Aggregator<V> for Largest {
     }
 }
 
-/// Values from the largest down. The last stands apart, so that neither a lone value nor one that is
-/// turned away touches the heap.
+impl Largest {
+    /// The `n` largest values, largest first.
+    pub(super) fn in_order<V: Ord>(&self, (others, least): Ranked<V>) -> Vec<V> {
+        let mut values = others.unwrap_or_default();
+        values.sort_by(|a, b| b.cmp(a));
+        values.push(least);
+        values.truncate(self.0);
+        values
+    }
+}
+
+/// The values that may be among the largest, in which equal ones keep their order, and apart from them the last of
+/// the least. Most new values are compared with that one alone, and a key with one value needs no vector.
 pub(super) type Ranked<V> = (Option<Vec<V>>, V);

@@ -12,7 +12,7 @@ use crate::base::{Data, Key, Result};
 use crate::fusion::shape::{Compares, Own, Owns, Shape, Shaped};
 use crate::fusion::{Loop, Push, Sink};
 use crate::plan::Partitioning;
-use crate::shuffle::{Aggregator, Combiner, Partitioner, Routing, merge};
+use crate::shuffle::{Aggregator, Combiner, Filtering, Partitioner, merge};
 
 impl<'a, K: Key, V: Serialize + 'a> Rdd<'a, (K, V)> {
     /// Merges the values of each key with `f`, which must be associative. It gets them in input order.
@@ -359,11 +359,8 @@ impl<'a, K, V> Combined<'a, K, V, Largest, Ranked<V>> {
         K: Key,
         V: Data + Ord,
     {
-        self.combine_into(Choice::of(by), Largest(n), Partitioning::Kept, move |key, (others, least)| {
-            let mut values = others.unwrap_or_default();
-            values.extend((n > 0).then_some(least));
-            (key, values)
-        })
+        let row = move |key, ranked| (key, Largest(n).in_order(ranked));
+        self.combine_into(Choice::of(by), Largest(n), Partitioning::Kept, row)
     }
 }
 
@@ -402,10 +399,8 @@ impl<'a, K: Key, V: Serialize + 'a, A: Data, G: Aggregator<V, Acc = A> + Send + 
         let merger = aggregator.clone();
         let (plan, stored) =
             plan_shuffle(self.site, vec![self.plan.clone()], choice, partitioning, move |job, placement| {
-                let routing = Routing::new(job, self.plan.layout()?.placement.as_ref(), placement);
-                let start = |task: &_, _| Ok(Combiner::new(task, routing.scatter(task), aggregator.clone()));
-                let writers = self.stage(job, start, Combiner::finish)?;
-                routing.finish(job, writers)
+                let start = |task: &_, scatter| Combiner::new(task, scatter, aggregator.clone());
+                self.shuffle(job, placement, Filtering::None, start, Combiner::finish)
             });
         Rdd::new(plan, move |task, partition, out| {
             let emit = |key, accumulator, size| out.add_sized(row(key, accumulator), size);
@@ -431,6 +426,10 @@ where
 {
     #[inline(always)]
     fn push(&mut self, (key, value): (KR, VR)) -> Result<()> {
-        self.add(Shaped::<KS, KR>::new(key), VS::own(value))
+        let key = Shaped::<KS, KR>::new(key);
+        if G::KEEPS_FIRST && VS::LENDS && self.ignores(&key) {
+            return Ok(());
+        }
+        self.add(key, VS::own(value))
     }
 }

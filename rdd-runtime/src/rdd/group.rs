@@ -1,7 +1,7 @@
 //! Shuffles that gather each key's values.
 
 use super::Rdd;
-use super::keyed::{Choice, DEFAULT, Input, Scattered, shuffled};
+use super::keyed::{Choice, DEFAULT, Input, Needs, Scattered, shuffled};
 use crate::base::{Data, Key, Result, Site};
 use crate::fusion::shape::Own;
 use crate::plan::Partitioning;
@@ -264,7 +264,7 @@ fn grouped<'a, K: Key, G: 'a, const N: usize>(
     inputs: [Input<'a>; N],
     typed: impl Fn(&Task, [RawGroup; N]) -> Result<G> + Send + Sync + 'a,
 ) -> Rdd<'a, (K, G)> {
-    shuffled(site, choice, inputs, Partitioning::Kept, move |task, stored, partition, out| {
+    shuffled(site, choice, inputs, Needs::AllRows, Partitioning::Kept, move |task, stored, partition, out| {
         cogroup(task, stored, partition, |key, groups, size| out.add_sized((key, typed(task, groups)?), size))
     })
 }

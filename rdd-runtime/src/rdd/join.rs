@@ -1,8 +1,7 @@
 //! The four joins that shuffle.
 
 use super::Rdd;
-use super::keyed::shuffled;
-use super::keyed::{Choice, DEFAULT, Scattered};
+use super::keyed::{Choice, DEFAULT, Needs, Scattered, shuffled};
 use crate::base::{Data, Key};
 use crate::plan::Partitioning;
 use crate::shuffle::{Partitioner, Side, join};
@@ -15,6 +14,9 @@ impl<'a, K: Key, V: Data> Rdd<'a, (K, V)> {
     /// Shuffles each input that lacks the partitioner. Neither side, nor any one key, need fit in
     /// memory. The shuffled rows live as long as the returned RDD. If an input is cached, or is a shuffle's
     /// output, later joins with it use them too.
+    ///
+    /// Make `other` the smaller side. If it has up to a million rows, most rows here that have no match are
+    /// dropped before they are shuffled.
     ///
     /// # Examples
     /// ```
@@ -187,15 +189,23 @@ impl<'a, K, V> Scattered<'a, K, V> {
         V: Data,
     {
         let site = self.site;
-        shuffled(site, choice, [self.into(), other.input(site)], Partitioning::Kept, move |task, stored, index, out| {
-            let sides = [0, 1].map(|side| Side { rows: stored[side], outer: outer[side] });
-            join(
-                task,
-                sides,
-                index,
-                #[inline(always)]
-                |key, v, w, size| pair(v, w).map_or(Ok(()), |values| out.add_sized((key, values), size)),
-            )
-        })
+        let needs = if outer[0] { Needs::AllRows } else { Needs::MatchedRows };
+        shuffled(
+            site,
+            choice,
+            [self.into(), other.input(site)],
+            needs,
+            Partitioning::Kept,
+            move |task, stored, index, out| {
+                let sides = [0, 1].map(|side| Side { rows: stored[side], outer: outer[side] });
+                join(
+                    task,
+                    sides,
+                    index,
+                    #[inline(always)]
+                    |key, v, w, size| pair(v, w).map_or(Ok(()), |values| out.add_sized((key, values), size)),
+                )
+            },
+        )
     }
 }

@@ -10,8 +10,8 @@ use crate::base::{Data, Key, Result, Site};
 use crate::fusion::shape::{Compares, Own, Shape, Shaped};
 use crate::fusion::{Batcher, Loop, Push, Sink, Steps};
 use crate::plan::{Barrier, Layout, Partitioned, Partitioning, Placement, Plan, Purpose, ShuffleOutput};
-use crate::schedule::{Job, Task};
-use crate::shuffle::{Partitioner, Routing, Scatter};
+use crate::schedule::{Job, Task, Writing};
+use crate::shuffle::{Filtering, KeyHashes, Partitioner, Routing, Scatter};
 
 /// As in Spark, an input's partitioner is not reused if another input has this many times its partitions.
 const MOST_NARROWING: usize = 10;
@@ -48,7 +48,7 @@ impl Choice {
             Self::Default => inputs,
             Self::FirstInput => &inputs[..1],
         };
-        let widest = inputs.iter().map(|input| input.partitions).max().unwrap_or(1);
+        let widest = inputs.iter().map(|input| input.width).max().unwrap_or(1);
         let placements = inputs.iter().rev().filter_map(|input| input.placement.as_ref());
         let reused = placements.max_by_key(|placement| placement.partitions());
         let reused = reused.filter(|placement| widest < MOST_NARROWING * placement.partitions());
@@ -134,14 +134,28 @@ impl<'a, K: Key, V: 'a> Rdd<'a, (K, V)> {
 /// A loop whose pairs are stored as they are.
 pub(super) type Scattered<'a, K, V> = Loop<'a, (K, V), Scatter<K>>;
 
-impl<K: Key, V: Data> Scattered<'_, K, V> {
-    /// The pairs by `placement`. The input keeps them, so it is written once for all who ask.
-    fn write(&self, job: &Job, placement: &Placement) -> Result<Arc<ShuffleOutput>> {
-        self.plan.reusable.find_or_shuffle(job, placement, &|| {
-            let routing = Routing::new(job, self.plan.layout()?.placement.as_ref(), placement);
-            let writers = self.stage(job, |task, _| Ok(routing.scatter(task)), Scatter::finish)?;
-            routing.finish(job, writers)
-        })
+impl<K: Key, V, S> Loop<'_, (K, V), S> {
+    /// Runs the stage that shuffles these pairs. For each partition, `start` makes a sink of the task's
+    /// [`Scatter`], and `end` gets that back.
+    pub(super) fn shuffle(
+        &self,
+        job: &Job,
+        placement: &Placement,
+        filtering: Filtering,
+        start: impl Fn(&Task, Scatter<K>) -> S + Sync,
+        end: impl Fn(S) -> Result<Scatter<K>> + Sync,
+    ) -> Result<ShuffleOutput> {
+        let routing = Routing::new(job, self.plan.layout()?.placement.as_ref(), placement, filtering);
+        let writing = Writing {
+            buckets: routing.shared_buckets(),
+            open: &|task| routing.scatter(task),
+            add: &|task, partition, scatter| {
+                self.run(task, partition, start(task, scatter), |sink, outcome| outcome.and_then(|()| end(sink)))
+            },
+            close: &|task, scatter| scatter.finish(task),
+        };
+        let written = self.plan.writing_stage(job, self.site, writing)?;
+        routing.finish(job, written)
     }
 }
 
@@ -170,12 +184,53 @@ pub(super) struct Input<'a> {
     write: Box<WriteShuffle<'a>>,
 }
 
-type WriteShuffle<'a> = dyn Fn(&Job, &Placement) -> Result<Arc<ShuffleOutput>> + Send + Sync + 'a;
+type WriteShuffle<'a> = dyn Fn(&Job, &Placement, Filtering) -> Result<ShuffleOutput> + Send + Sync + 'a;
 
 impl<'a, K: Key, V: Data> From<Scattered<'a, K, V>> for Input<'a> {
     fn from(pairs: Scattered<'a, K, V>) -> Self {
-        Self { plan: pairs.plan.clone(), write: Box::new(move |job, placement| pairs.write(job, placement)) }
+        let plan = pairs.plan.clone();
+        let write = move |job: &Job, placement: &Placement, filtering| {
+            pairs.shuffle(job, placement, filtering, |_, scatter| scatter, Ok)
+        };
+        Self { plan, write: Box::new(write) }
     }
+}
+
+impl Input<'_> {
+    /// All pairs by `placement`. The input keeps them, so it is written once for all who ask.
+    fn whole(&self, job: &Job, placement: &Placement, filtering: Filtering) -> Result<Arc<ShuffleOutput>> {
+        self.plan.reusable.find_or_shuffle(job, placement, &|| (self.write)(job, placement, filtering.clone()))
+    }
+}
+
+/// Which rows of its first input a shuffle's reader needs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Needs {
+    AllRows,
+    /// Only those whose key the second input has.
+    MatchedRows,
+}
+
+fn store_inputs(
+    job: &Job,
+    placement: &Placement,
+    inputs: &[Input<'_>],
+    needs: Needs,
+) -> Result<Vec<Arc<ShuffleOutput>>> {
+    let whole = |input: &Input<'_>| input.whole(job, placement, Filtering::None);
+    let ([first, second], Needs::MatchedRows) = (inputs, needs) else { return inputs.iter().map(whole).collect() };
+    let hashes = Arc::new(KeyHashes::new(job));
+    let noting =
+        if first.plan.reusable.is_single_use(job) { Filtering::Noting(hashes.clone()) } else { Filtering::None };
+    let keys = second.whole(job, placement, noting)?;
+    // In a join of an RDD with itself, the first input has just been shuffled too.
+    let filter = if first.plan.reusable.is_single_use(job) { hashes.to_filter(job, keys.rows)? } else { None };
+    let rows = match filter {
+        // These rows are not all of the input's, so it must not keep them.
+        Some(filter) => Arc::new((first.write)(job, placement, Filtering::Asking(Arc::new(filter)))?),
+        None => whole(first)?,
+    };
+    Ok(vec![rows, keys])
 }
 
 /// An RDD that `read` computes from the stored pairs of `inputs`.
@@ -183,12 +238,13 @@ pub(super) fn shuffled<'a, T: 'a, const N: usize>(
     site: Site,
     choice: Choice,
     inputs: [Input<'a>; N],
+    needs: Needs,
     partitioning: Partitioning,
     read: impl Fn(&Task, [&ShuffleOutput; N], usize, &mut Batcher<'_, T>) -> Result<()> + Send + Sync + 'a,
 ) -> Rdd<'a, T> {
     let plans = inputs.iter().map(|input| input.plan.clone()).collect();
     let (plan, stored) = plan_shuffle(site, plans, choice, partitioning, move |job, placement| {
-        inputs.iter().map(|input| (input.write)(job, placement)).collect::<Result<Vec<_>>>()
+        store_inputs(job, placement, &inputs, needs)
     });
     Rdd::new(plan, move |task, partition, out| {
         read(task, std::array::from_fn(|index| &*stored.get()[index]), partition, out)

@@ -26,6 +26,7 @@ mod sort;
 mod sources;
 mod stored;
 mod two_inputs;
+mod union;
 mod windows;
 
 use std::fmt;
@@ -58,6 +59,8 @@ pub struct Rdd<'a, T> {
     node: Arc<Node<'a, T>>,
     /// The number of rows in a partition, if that is known once the plan is prepared.
     counts: Option<Arc<dyn Fn(usize) -> u64 + Send + Sync + 'a>>,
+    /// Set if this is a union.
+    union: Option<Arc<union::Union<'a, T>>>,
 }
 
 type Compute<'a, T> = dyn Fn(&Task, usize, &mut Batcher<'_, T>) -> Result<()> + Send + Sync + 'a;
@@ -155,7 +158,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
     fn boxed(plan: Arc<Plan<'a>>, compute: Box<Compute<'a, T>>) -> Self {
         let cx = RddContext { runtime: plan.runtime.clone() };
         let node = Arc::new(Node { cx, compute: Deep::new(compute), ledger: plan.ledger.clone() });
-        Self { plan, node, counts: None }
+        Self { plan, node, counts: None, union: None }
     }
 
     pub(crate) fn with_counts(self, counts: impl Fn(usize) -> u64 + Send + Sync + 'a) -> Self {
@@ -202,7 +205,12 @@ impl<'a, T: 'a> Rdd<'a, T> {
 
 impl<T> Clone for Rdd<'_, T> {
     fn clone(&self) -> Self {
-        Self { plan: self.plan.clone(), node: self.node.clone(), counts: self.counts.clone() }
+        Self {
+            plan: self.plan.clone(),
+            node: self.node.clone(),
+            counts: self.counts.clone(),
+            union: self.union.clone(),
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Rdd;
 use crate::base::{BoxError, Error, Result, Site};
 use crate::fusion::{Batcher, attempt};
-use crate::plan::{Dependency, Layout, Partitioning, Plan};
+use crate::plan::{Dependency, Layout, Partitioning};
 use crate::schedule::{Rows, Task, pull};
 
 impl<'a, T: 'a> Rdd<'a, T> {
@@ -86,7 +86,13 @@ impl<'a, T: 'a> Rdd<'a, T> {
     pub fn coalesce(&self, partitions: usize) -> Self {
         let plan =
             self.plan.then(&[Site::caller("coalesce")], move |parent| Layout::new(partitions.min(parent.partitions)));
-        Self::concatenating(plan.depending(Dependency::Coalesce), vec![self.clone()])
+        let (plan, parent) = (Arc::new(plan.depending(Dependency::Coalesce)), self.clone());
+        Self::new(plan.clone(), move |task, partition, out| {
+            for read in plan.parents_of(partition)? {
+                parent.compute(task, read.partition, &mut |batch| out.forward(batch))?;
+            }
+            Ok(())
+        })
     }
 
     /// Makes each partition one row. That row must fit in memory.
@@ -143,17 +149,6 @@ impl<'a, T: 'a> Rdd<'a, T> {
         let plan = self.plan.then(&[Site::caller(operator)], |parent| Ok(parent.after(Partitioning::Lost)));
         let parent = self.clone();
         Rdd::new(plan, move |task, partition, out| compute(&parent, task, partition, out))
-    }
-
-    /// An RDD whose partitions are those of `parents` that the dependency of `plan` names, end to end.
-    pub(super) fn concatenating(plan: Plan<'a>, parents: Vec<Self>) -> Self {
-        let plan = Arc::new(plan);
-        Self::new(plan.clone(), move |task, partition, out| {
-            for read in plan.parents_of(partition)? {
-                parents[read.parent].compute(task, read.partition, &mut |batch| out.forward(batch))?;
-            }
-            Ok(())
-        })
     }
 
     /// Lets `consume` pull the rows of `partition`.

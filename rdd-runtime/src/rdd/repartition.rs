@@ -3,15 +3,15 @@
 use serde::Serialize;
 
 use super::Rdd;
-use super::keyed::shuffled;
-use super::keyed::{Choice, Scattered};
+use super::keyed::Needs::AllRows;
+use super::keyed::{Choice, Scattered, shuffled};
 use super::sort::pair;
 use super::stored::{each_decoded, read_partition};
 use crate::base::{Data, Key, Result};
 use crate::fusion::shape::Shape;
 use crate::fusion::{JavaRandom, Loop, Push, Sink};
-use crate::plan::{Barrier, Layout, Partitioning::Kept, Plan, Purpose};
-use crate::schedule::{OutputLayout, StageOutput, Task};
+use crate::plan::{Barrier, Layout, Partitioned, Partitioning::Kept, Plan, Purpose};
+use crate::schedule::{Job, OutputLayout, PerPartition, StageOutput, Writing};
 use crate::shuffle::{Partitioner, sort_buckets};
 use crate::store::{Blocks, RowWriter, Window};
 
@@ -76,7 +76,7 @@ impl<'a, K, V> Scattered<'a, K, V> {
         K: Key,
         V: Data,
     {
-        shuffled(self.site, Choice::of(Some(by)), [self.into()], Kept, |_, [pairs], partition, out| {
+        shuffled(self.site, Choice::of(Some(by)), [self.into()], AllRows, Kept, |_, [pairs], partition, out| {
             let mut window = Window::default();
             let mut emit = |rows: &[u8]| each_decoded(rows, pair, |row, size| out.add_sized(row, size));
             pairs.stored.buckets(partition).try_for_each(|bucket| bucket.read(&mut window, &mut emit))
@@ -88,7 +88,7 @@ impl<'a, K, V> Scattered<'a, K, V> {
         K: Key + Ord,
         V: Data,
     {
-        shuffled(self.site, Choice::of(Some(by)), [self.into()], Kept, |task, [pairs], partition, out| {
+        shuffled(self.site, Choice::of(Some(by)), [self.into()], AllRows, Kept, |task, [pairs], partition, out| {
             let mut emit = |rows: &[u8]| each_decoded(rows, pair, |row, size| out.add_sized(row, size));
             sort_buckets::<K>(task, &Vec::from_iter(pairs.stored.buckets(partition)), &mut emit)
         })
@@ -101,31 +101,57 @@ impl<'a, T> Loop<'a, T, Dealer> {
         T: Data,
     {
         let (runtime, site) = (self.plan.runtime.clone(), self.site);
-        let dealt = Barrier::partitioned(Purpose::Shuffle, vec![self.plan.clone()], move |job, _| {
-            let start = |task: &Task, index| {
-                Ok(Dealer {
-                    writer: RowWriter::new(&task.scratch, partitions),
-                    next: first(index, partitions),
-                    partitions,
-                })
-            };
-            let finish = |dealer: Dealer, task: &Task| {
-                dealer.writer.finish().inspect(|blocks| task.count_shuffled(blocks.bytes))
-            };
-            StageOutput::new(job, self.stage(job, start, finish)?, OutputLayout::evenly(partitions, 1))
-        });
+        let dealt =
+            Barrier::partitioned(Purpose::Shuffle, vec![self.plan.clone()], move |job, _| self.deal(job, partitions));
         let plan = Plan::new(&runtime, &[site], &[], move |_| Layout::new(partitions)).reading_from(&dealt);
         let counted = dealt.clone();
         let rdd = Rdd::new(plan, move |_, index, out| {
-            read_partition(dealt.get(), index, |row, size| out.add_sized(row, size))
+            read_partition(&dealt.get().stored, index, |row, size| out.add_sized(row, size))
         });
-        rdd.with_counts(move |partition| {
-            let from = |(index, blocks): (usize, &Blocks)| {
-                let turn = (partition + partitions - first(index, partitions)) % partitions;
-                blocks.rows.saturating_sub(turn as u64).div_ceil(partitions as u64)
-            };
-            counted.get().writers.iter().enumerate().map(from).sum()
-        })
+        rdd.with_counts(move |partition| counted.get().counts[partition])
+    }
+
+    fn deal(&self, job: &Job, partitions: usize) -> Result<Dealt> {
+        let writing = Writing {
+            buckets: Some(partitions),
+            open: &|task| (RowWriter::new(&task.scratch, partitions), Vec::new()),
+            add: &|task, index, (writer, mut sizes): (RowWriter, Vec<u64>)| {
+                let (before, dealer) = (writer.rows(), Dealer { writer, next: first(index, partitions), partitions });
+                let writer = self.run(task, index, dealer, |dealer, outcome| outcome.map(|()| dealer.writer))?;
+                sizes.push(writer.rows() - before);
+                Ok((writer, sizes))
+            },
+            close: &|task, (writer, sizes)| {
+                Ok((writer.finish().inspect(|blocks| task.count_shuffled(blocks.bytes))?, sizes))
+            },
+        };
+        Dealt::new(job, self.plan.writing_stage(job, self.site, writing)?, partitions)
+    }
+}
+
+struct Dealt {
+    stored: StageOutput,
+    /// The number of rows in each new partition.
+    counts: Vec<u64>,
+}
+
+impl Dealt {
+    /// `written` has each task's blocks, and the number of rows in each partition that it has dealt.
+    fn new(job: &Job, written: PerPartition<(Blocks, Vec<u64>)>, partitions: usize) -> Result<Self> {
+        let (blocks, sizes): (PerPartition<_>, PerPartition<_>) = written.into_iter().map(Option::unzip).unzip();
+        let sizes = job.gather(sizes)?.concat();
+        let mut counts = vec![sizes.iter().map(|size| size / partitions as u64).sum(); partitions];
+        for (index, size) in sizes.iter().enumerate() {
+            let (first, left_over) = (first(index, partitions), (size % partitions as u64) as usize);
+            (first..first + left_over).for_each(|turn| counts[turn % partitions] += 1);
+        }
+        Ok(Self { stored: StageOutput::new(job, blocks, OutputLayout::evenly(partitions, 1))?, counts })
+    }
+}
+
+impl Partitioned for Dealt {
+    fn outputs(&self) -> Vec<&StageOutput> {
+        vec![&self.stored]
     }
 }
 

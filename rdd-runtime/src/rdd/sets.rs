@@ -1,8 +1,8 @@
 //! Operators that keep or drop rows by whether another RDD has their key.
 
 use super::Rdd;
-use super::keyed::{Choice, DEFAULT, Scattered};
-use super::keyed::{Input, shuffled};
+use super::keyed::Needs::{AllRows, MatchedRows};
+use super::keyed::{Choice, DEFAULT, Input, Scattered, shuffled};
 use crate::base::{Data, Key, Site};
 use crate::fusion::shape::Own;
 use crate::plan::Partitioning::{Kept, Lost};
@@ -139,9 +139,16 @@ impl<'a, T> Scattered<'a, T, ()> {
         T: Key,
     {
         let site = self.site;
-        shuffled(site, Choice::of(by), [self.into(), other.as_keys(site)], Lost, |task, stored, partition, out| {
-            filter_by_keys(task, stored, partition, Wanted::FirstMatched, |row, (), size| out.add_sized(row, size))
-        })
+        shuffled(
+            site,
+            Choice::of(by),
+            [self.into(), other.as_keys(site)],
+            MatchedRows,
+            Lost,
+            |task, stored, partition, out| {
+                filter_by_keys(task, stored, partition, Wanted::FirstMatched, |row, (), size| out.add_sized(row, size))
+            },
+        )
     }
 
     pub fn subtract(self, by: Option<impl Into<Partitioner<T>>>, other: &Rdd<'a, T>) -> Rdd<'a, T>
@@ -149,7 +156,7 @@ impl<'a, T> Scattered<'a, T, ()> {
         T: Key,
     {
         let (site, choice) = (self.site, Choice::of(by).or_first_input());
-        shuffled(site, choice, [self.into(), other.as_keys(site)], Lost, |task, stored, partition, out| {
+        shuffled(site, choice, [self.into(), other.as_keys(site)], AllRows, Lost, |task, stored, partition, out| {
             filter_by_keys(task, stored, partition, Wanted::Unmatched, |row, (), size| out.add_sized(row, size))
         })
     }
@@ -183,7 +190,8 @@ impl<'a, K, V> Scattered<'a, K, V> {
     {
         let site = self.site;
         let keys: Scattered<'a, K, ()> = other.through_at(site, Kept, |(key, _), out| out.push((Own, Own), (key, ())));
-        shuffled(site, choice, [self.into(), keys.into()], Kept, move |task, stored, partition, out| {
+        let needs = if matches!(wanted, Wanted::Unmatched) { AllRows } else { MatchedRows };
+        shuffled(site, choice, [self.into(), keys.into()], needs, Kept, move |task, stored, partition, out| {
             filter_by_keys(task, stored, partition, wanted, |key, value, size| out.add_sized((key, value), size))
         })
     }

@@ -176,7 +176,7 @@ impl<'a, K: 'a, V: 'a> Sorting<'a, K, V> {
             let stored = self.stage(job, |task, partition| Ok(sorter.writer(task, partition)), SortWriter::finish)?;
             sorter.finish(job, site, stored, layout.partitions)
         });
-        let rule = move |inputs: &[Layout]| Layout::new(partitions.unwrap_or(inputs[0].partitions.max(fewest)));
+        let rule = move |inputs: &[Layout]| Layout::new(partitions.unwrap_or(inputs[0].width.max(fewest)));
         let counted = sorted.clone();
         let rdd =
             Rdd::new(Plan::new(&runtime, &[site], &[], rule).reading_from(&sorted), move |task, partition, out| {

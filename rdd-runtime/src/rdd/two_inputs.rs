@@ -10,28 +10,6 @@ use crate::plan::{Barrier, Dependency, Layout, Plan};
 use crate::schedule::{Rows, StageOutput, Task};
 
 impl<'a, T: 'a> Rdd<'a, T> {
-    /// The rows of both, duplicates included, without a shuffle.
-    ///
-    /// The partitions of `other` follow these. If both have the same partitioner, they are merged
-    /// pairwise instead, and it is remembered.
-    ///
-    /// # Examples
-    /// ```
-    /// # use rdd_runtime::prelude::*;
-    /// # let cx = RddContext::new()?;
-    /// assert_eq!(cx.range(0..2).union(&cx.range(1..3)).collect()?, [0, 1, 1, 2]);
-    /// # Ok::<(), rdd_runtime::Error>(())
-    /// ```
-    #[track_caller]
-    pub fn union(&self, other: &Self) -> Self {
-        let plan = Plan::new(self.runtime(), &[Site::caller("union")], &[&self.plan, &other.plan], |inputs| {
-            let (left, right) = (&inputs[0], &inputs[1]);
-            let share_a_partitioner = left.placement.is_some() && left.placement == right.placement;
-            if share_a_partitioner { Ok(left.clone()) } else { Layout::new(left.partitions + right.partitions) }
-        });
-        Self::concatenating(plan.depending(Dependency::Union), vec![self.clone(), other.clone()])
-    }
-
     /// Pairs the rows by position. Both inputs must have as many partitions, and as many rows in each.
     ///
     /// # Examples

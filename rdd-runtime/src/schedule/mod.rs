@@ -26,6 +26,7 @@ mod slots;
 mod stage;
 mod task;
 mod team;
+mod writing;
 
 pub use canceller::Canceller;
 pub(crate) use first_rows::FirstRows;
@@ -43,6 +44,7 @@ use slots::Slots;
 pub(crate) use stage::StageSpec;
 pub use task::Task;
 pub(crate) use team::Team;
+pub(crate) use writing::Writing;
 
 use crate::base::Result;
 

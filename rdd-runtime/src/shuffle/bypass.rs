@@ -5,8 +5,8 @@ use hashbrown::HashTable;
 /// One key in this many is remembered, by its hash.
 const SAMPLED: usize = 256;
 const ROWS_BETWEEN_LOOKS: usize = 4096;
-/// A table that misses the cache is slower than the shuffle, unless it saves this many rows per key.
-const ROWS_PER_KEY: usize = 8;
+/// A table that misses the cache is slower than the shuffle, unless each key saves the cost of this many searches.
+const SEARCHES_PER_KEY: usize = 16;
 const MOST_KEYS: usize = 4 << 20;
 
 /// Estimates how many different keys have passed the table by.
@@ -15,11 +15,15 @@ pub(super) struct Bypass {
     sample: HashTable<u64>,
     /// With more keys than fit the table, the count starts again, in case the data changes.
     most_keys: usize,
+    /// A table pays once there are this many rows to a key.
+    rows_per_key: usize,
 }
 
 impl Bypass {
-    pub fn new(keys_that_fit: usize) -> Self {
-        Self { rows: 0, sample: HashTable::new(), most_keys: keys_that_fit.min(MOST_KEYS) }
+    /// Shuffling a row costs as much as `searches_per_row` searches of the table.
+    pub fn new(keys_that_fit: usize, searches_per_row: usize) -> Self {
+        let rows_per_key = (SEARCHES_PER_KEY / searches_per_row).max(2);
+        Self { rows: 0, sample: HashTable::new(), most_keys: keys_that_fit.min(MOST_KEYS), rows_per_key }
     }
 
     /// Notes a row. Returns the size of a table that would have paid, if there is one.
@@ -41,7 +45,7 @@ impl Bypass {
     #[cold]
     fn look(&mut self) -> Option<usize> {
         let keys = SAMPLED * (self.sample.len() + 1);
-        if self.rows >= ROWS_PER_KEY * keys {
+        if self.rows >= self.rows_per_key * keys {
             return Some(2 * keys);
         } else if keys > self.most_keys {
             self.rows = 0;

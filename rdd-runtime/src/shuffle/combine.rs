@@ -10,13 +10,16 @@ use super::bypass::Bypass;
 use super::folding::Folding;
 use super::key::{Short, TextKey};
 use super::partitioner::fast_hash;
-use crate::base::{Data, IntoKey, Key, Owned, Result};
+use crate::base::{Data, Equivalent, IntoKey, Key, Owned, Result};
 use crate::schedule::Task;
-use crate::store::{Blocks, Working};
+use crate::store::Working;
 
 /// How the values of one key are folded into an accumulator.
 pub trait Aggregator<V> {
     type Acc: Data;
+
+    /// Whether a key's first value is its result, so that the others need not be looked at.
+    const KEEPS_FIRST: bool = false;
 
     fn start(&self, value: V) -> Self::Acc;
 
@@ -28,11 +31,15 @@ pub trait Aggregator<V> {
 
 const FIRST_TRIAL: usize = 1 << 14;
 
+/// Shuffling this many bytes costs about as much as one search of a table that misses the cache.
+const BYTES_PER_SEARCH: usize = 32;
+
 const BATCH: usize = 256;
 
 /// Folds one task's pairs by key before they are scattered.
 ///
-/// The table grows only while at least half of the rows hit it. Otherwise rows go straight to the
+/// The table grows only while at least half of the rows hit it, or fewer if each would be shuffled as a large
+/// accumulator. Otherwise rows go straight to the
 /// shuffle, whose small buckets are faster than a table that misses the cache, until a
 /// [`Bypass`] finds that keys repeat enough.
 pub struct Combiner<K, V, G, A> {
@@ -97,9 +104,22 @@ impl<K: Key, V: Serialize, G: Aggregator<V, Acc = A>, A: Data> Combiner<K, V, G,
         self.review()
     }
 
-    pub(crate) fn finish(mut self, task: &Task) -> Result<Blocks> {
+    /// For an aggregator that keeps the first value: whether `key` has one in the table. If so, its row counts as added.
+    #[inline(always)]
+    pub(crate) fn ignores(&mut self, key: &impl Equivalent<K>) -> bool {
+        let is_known = self.bypass.is_none()
+            && match Short::of::<K>(key) {
+                Some(short) => self.short_keys.table.has(&short, |known| *known == short),
+                None => self.keys.table.has(key, |known| key.is(known)),
+            };
+        self.trial.rows += usize::from(is_known);
+        is_known
+    }
+
+    /// Passes on what is left in the table.
+    pub(crate) fn finish(mut self) -> Result<Scatter<K>> {
         self.flush()?;
-        self.scatter.finish(task)
+        Ok(self.scatter)
     }
 
     #[inline(never)]
@@ -135,13 +155,17 @@ impl<K: Key, V: Serialize, G: Aggregator<V, Acc = A>, A: Data> Combiner<K, V, G,
     #[cold]
     fn end_trial(&mut self, keys: usize, full: bool) -> Result<()> {
         let HitCount { rows, keys_at_start, keys_granted, .. } = self.trial;
-        let pays = rows >= 2 * (keys - keys_at_start);
+        let hits = rows.saturating_sub(keys - keys_at_start);
+        // A row that passes the table by is shuffled as an accumulator of its own.
+        let bytes_per_row = size_of::<A>() + (self.keys.started() + self.short_keys.started()) / keys.max(1);
+        let searches_per_row = (bytes_per_row / BYTES_PER_SEARCH).max(2);
+        let pays = hits * searches_per_row >= rows;
         if !full && (pays || keys < keys_granted) {
             self.trial = HitCount { rows: 0, keys_at_start: keys, keys_at_end: 2 * keys, keys_granted };
             return Ok(());
         }
         let bytes_per_key = (self.keys.memory() + self.short_keys.memory()) / keys.max(1);
-        self.bypass = (!pays).then(|| Bypass::new(self.limit / bytes_per_key.max(1)));
+        self.bypass = (!pays).then(|| Bypass::new(self.limit / bytes_per_key.max(1), searches_per_row));
         self.trial = HitCount { keys_at_end: if pays { keys } else { 0 }.max(FIRST_TRIAL), ..HitCount::default() };
         self.flush()
     }

@@ -15,6 +15,8 @@ use crate::codec::heap_bytes;
 pub(super) struct Folding<K, A> {
     /// An accumulator is `None` only while a closure has it.
     pub table: Table<K, Option<A>>,
+    /// What the accumulators weighed when they were inserted.
+    started: usize,
     /// What the accumulators weighed last time, and the merges since.
     weighed: usize,
     added: usize,
@@ -25,7 +27,7 @@ pub(super) struct Folding<K, A> {
 
 impl<K: Hash + Serialize, A: Serialize> Folding<K, A> {
     pub fn new() -> Self {
-        Self { table: Table::new(), weighed: 0, added: 0, merges: 0, gap: 1 }
+        Self { table: Table::new(), started: 0, weighed: 0, added: 0, merges: 0, gap: 1 }
     }
 
     /// Folds `value` into its key's accumulator, or gives it back if the key is new.
@@ -48,8 +50,13 @@ impl<K: Hash + Serialize, A: Serialize> Folding<K, A> {
 
     #[inline]
     pub fn insert(&mut self, hash: u64, key: K, accumulator: A) {
-        self.weighed += heap_bytes(&accumulator);
+        let weight = heap_bytes(&accumulator);
+        (self.started, self.weighed) = (self.started + weight, self.weighed + weight);
         self.table.insert(hash, key, Some(accumulator));
+    }
+
+    pub fn started(&self) -> usize {
+        self.started
     }
 
     #[inline]
@@ -99,7 +106,7 @@ impl<K: Hash + Serialize, A: Serialize> Folding<K, A> {
     }
 
     pub fn drain(&mut self) -> impl Iterator<Item = (K, A)> {
-        (self.weighed, self.added, self.merges, self.gap) = (0, 0, 0, 1);
+        (self.started, self.weighed, self.added, self.merges, self.gap) = (0, 0, 0, 0, 1);
         self.table.drain().filter_map(|(key, accumulator)| Some((key, accumulator?)))
     }
 }

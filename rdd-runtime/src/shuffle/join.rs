@@ -21,14 +21,14 @@ pub(crate) struct Side<'e> {
 /// Emits each pair of rows with one key, each unmatched row of an outer side, and their size.
 ///
 /// The side with fewer rows is grouped and the other streams past it. The choice is made for the
-/// whole join, so that the order of a key's pairs does not depend on the budget.
+/// whole join, so that the order of a key's pairs does not depend on the budget or on a key filter.
 pub(crate) fn join<K: Key, V: Data, W: Data>(
     task: &Task,
     [left, right]: [Side<'_>; 2],
     partition: usize,
     mut emit: impl FnMut(K, Option<V>, Option<W>, usize) -> Result<()>,
 ) -> Result<()> {
-    if right.rows.rows() <= left.rows.rows() {
+    if right.rows.rows <= left.rows.rows {
         build_and_probe(
             task,
             right,

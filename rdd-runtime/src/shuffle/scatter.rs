@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use serde::Serialize;
 
+use super::key_filter::{Filtering, Sieve};
 use super::partitioner::fast_hash;
 use crate::base::{Data, Equivalent, Key, Result};
 use crate::plan::{Placement, ShuffleOutput};
@@ -17,13 +18,22 @@ pub(crate) struct Routing {
     in_place: bool,
     /// Buckets per partition: a power of two, and the same for all inputs with one placement.
     fan: usize,
+    filtering: Filtering,
 }
+
+/// What one task has written, and how many rows a filter has dropped before that.
+pub(crate) struct Written(Blocks, u64);
 
 impl Routing {
     /// For an input that is placed by `current`.
-    pub fn new(job: &Job, current: Option<&Placement>, placement: &Placement) -> Self {
+    pub fn new(job: &Job, current: Option<&Placement>, placement: &Placement, filtering: Filtering) -> Self {
         let fan = 1 << (job.shares().buckets / placement.partitions()).max(1).ilog2();
-        Self { placement: placement.clone(), in_place: current == Some(placement), fan }
+        Self { placement: placement.clone(), in_place: current == Some(placement), fan, filtering }
+    }
+
+    /// The number of a writer's buckets, unless each partition needs a writer of its own.
+    pub fn shared_buckets(&self) -> Option<usize> {
+        (!self.in_place).then_some(self.placement.partitions() * self.fan)
     }
 
     /// The writer for one task's rows, whose keys stand for `K`s.
@@ -31,17 +41,25 @@ impl Routing {
         let placement = (!self.in_place).then(|| self.placement.clone());
         let partitions = placement.as_ref().map_or(1, Placement::partitions);
         let writer = RowWriter::new(&task.scratch, partitions * self.fan);
-        Scatter { writer, placement, fan: self.fan, buffer: Vec::new(), keys: PhantomData }
+        let sieve = Sieve::new(self.filtering.clone());
+        Scatter { writer, placement, fan: self.fan, sieve, buffer: Vec::new(), keys: PhantomData }
     }
 
     /// Takes what the tasks wrote.
-    pub fn finish(self, job: &Job, written: PerPartition<Blocks>) -> Result<ShuffleOutput> {
+    pub fn finish(self, job: &Job, written: PerPartition<Written>) -> Result<ShuffleOutput> {
         let layout = if self.in_place {
             OutputLayout::InPlace { buckets: self.fan }
         } else {
             OutputLayout::evenly(self.placement.partitions(), self.fan)
         };
-        Ok(ShuffleOutput { placement: self.placement, stored: StageOutput::new(job, written, layout)? })
+        let mut dropped: u64 = written.iter().flatten().map(|Written(_, dropped)| dropped).sum();
+        if matches!(self.filtering, Filtering::Asking(_)) {
+            dropped = job.gather_from_each(dropped)?.iter().sum();
+        }
+        let blocks = written.into_iter().map(|own| own.map(|Written(blocks, _)| blocks)).collect();
+        let stored = StageOutput::new(job, blocks, layout)?;
+        let rows = dropped + stored.writers.iter().map(|blocks| blocks.rows).sum::<u64>();
+        Ok(ShuffleOutput { placement: self.placement, stored, rows })
     }
 }
 
@@ -51,6 +69,7 @@ pub struct Scatter<K> {
     /// `None` if the rows stay in place.
     placement: Option<Placement>,
     fan: usize,
+    sieve: Sieve,
     buffer: Vec<u8>,
     keys: PhantomData<fn(&K)>,
 }
@@ -63,7 +82,8 @@ impl<K: Key> Scatter<K> {
         key: &(impl Equivalent<K> + Serialize),
         value: &impl Serialize,
     ) -> Result<()> {
-        self.add_hashed::<V>(fast_hash(key), key, value)
+        let hash = fast_hash(key);
+        if self.sieve.keeps(hash) { self.add_hashed::<V>(hash, key, value) } else { Ok(()) }
     }
 
     #[inline(always)]
@@ -81,9 +101,9 @@ impl<K: Key> Scatter<K> {
         self.writer.push_pair::<K, V>(bucket, (key, value), |_| ())
     }
 
-    pub(crate) fn finish(self, task: &Task) -> Result<Blocks> {
+    pub(crate) fn finish(self, task: &Task) -> Result<Written> {
         let blocks = self.writer.finish()?;
         task.count_shuffled(if self.placement.is_some() { blocks.bytes } else { 0 });
-        Ok(blocks)
+        Ok(Written(blocks, self.sieve.finish()))
     }
 }

@@ -38,6 +38,11 @@ impl<K: Hash + Serialize, A> Table<K, A> {
         self.entries.find_mut(hash, |(key, _)| is(key)).map(|(_, value)| value)
     }
 
+    #[inline(always)]
+    pub fn has(&mut self, key: &impl Hash, is: impl Fn(&K) -> bool) -> bool {
+        self.find(self.hash(key), is).is_some()
+    }
+
     /// Starts loading the two entries where a key with `hash` most likely is.
     #[inline(always)]
     pub fn prefetch(&self, hash: u64) {

@@ -6,8 +6,8 @@
 
 use std::fs::File;
 use std::io::{self, IoSlice, Seek, SeekFrom, Write};
-use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 
 use memmap2::{Mmap, MmapOptions};
@@ -21,19 +21,26 @@ use crate::base::{Error, ErrorKind, Result, lock};
 const ALIGNMENT: u64 = 4096;
 const SMALLEST_FILE: u64 = 256 << 20;
 
-/// The spill folder of one context.
+/// The spill folders of one context.
 pub(crate) struct Disk {
-    folder: PathBuf,
+    folders: Vec<Folder>,
+    /// The number of extents so far. Each goes to the next folder.
+    turn: AtomicUsize,
     limit: u64,
     hook: Option<SpillHook>,
-    /// The file that new extents go to, and where the next one starts.
-    current: Mutex<(Weak<SpillFile>, u64)>,
     in_use: AtomicU64,
     peak: AtomicU64,
 }
 
+struct Folder {
+    path: Arc<Path>,
+    /// The file that new extents go to, and where the next one starts.
+    current: Mutex<(Weak<SpillFile>, u64)>,
+}
+
 struct SpillFile {
     file: File,
+    folder: Arc<Path>,
     /// Held while the file's cursor is in use. The kernel lets one writer at a time into a file anyway.
     cursor: Mutex<()>,
 }
@@ -47,9 +54,15 @@ pub(super) struct Extent {
 }
 
 impl Disk {
-    pub fn new(folder: PathBuf, limit: Option<u64>, hook: Option<SpillHook>) -> Self {
-        let limit = limit.unwrap_or(u64::MAX);
-        Self { folder, limit, hook, current: Mutex::default(), in_use: AtomicU64::new(0), peak: AtomicU64::new(0) }
+    pub fn new(paths: &[PathBuf], limit: Option<u64>, hook: Option<SpillHook>) -> Self {
+        let folders =
+            paths.iter().map(|path| Folder { path: path.as_path().into(), current: Mutex::default() }).collect();
+        let (turn, in_use, peak) = Default::default();
+        Self { folders, turn, limit: limit.unwrap_or(u64::MAX), hook, in_use, peak }
+    }
+
+    pub fn folder_count(&self) -> usize {
+        self.folders.len()
     }
 
     pub fn in_use(&self) -> u64 {
@@ -63,7 +76,7 @@ impl Disk {
     /// Writes `pieces` one after another.
     pub(super) fn write(self: &Arc<Self>, mut pieces: &mut [IoSlice<'_>]) -> Result<Extent> {
         let extent = self.allocate(pieces.iter().map(|piece| piece.len() as u64).sum())?;
-        self.step(SpillStep::Write, || {
+        extent.step(SpillStep::Write, || {
             let _cursor = lock(&extent.file.cursor);
             let mut file = &extent.file.file;
             file.seek(SeekFrom::Start(extent.start))?;
@@ -81,28 +94,29 @@ impl Disk {
     }
 
     fn allocate(self: &Arc<Self>, len: u64) -> Result<Extent> {
-        let mut current = lock(&self.current);
-        let in_use = self.in_use();
-        if in_use.saturating_add(len) > self.limit {
-            let (folder, limit) = (self.folder.display(), ByteSize(self.limit));
-            let message = format!("the spill limit of {limit} in {folder} is reached; raise RDD_SPILL_LIMIT");
-            return Err(Error::new(ErrorKind::Spill, message));
-        }
+        let folder = &self.folders[self.turn.fetch_add(1, Relaxed) % self.folders.len()];
+        let mut current = lock(&folder.current);
         // Files grow with the data, so that their number grows only with its logarithm.
-        let open = current.0.upgrade().filter(|_| current.1 < SMALLEST_FILE.max(in_use / 4));
+        let open = current.0.upgrade().filter(|_| current.1 < SMALLEST_FILE.max(self.in_use() / 4));
         let (file, start) = match open {
             Some(file) => (file, current.1),
             None => {
-                let file = self.step(SpillStep::Create, || tempfile::tempfile_in(&self.folder))?;
-                (Arc::new(SpillFile { file, cursor: Mutex::default() }), 0)
+                let file = self.step(SpillStep::Create, &folder.path, || tempfile::tempfile_in(&folder.path))?;
+                (Arc::new(SpillFile { file, folder: folder.path.clone(), cursor: Mutex::default() }), 0)
             }
         };
+        let grown = |in_use: u64| in_use.checked_add(len).filter(|&total| total <= self.limit);
+        let Ok(in_use) = self.in_use.fetch_update(Relaxed, Relaxed, grown) else {
+            let (folder, limit) = (folder.path.display(), ByteSize(self.limit));
+            let message = format!("the spill limit of {limit} in {folder} is reached; raise RDD_SPILL_LIMIT");
+            return Err(Error::new(ErrorKind::Spill, message));
+        };
         *current = (Arc::downgrade(&file), start + len.next_multiple_of(ALIGNMENT));
-        self.peak.fetch_max(self.in_use.fetch_add(len, Relaxed) + len, Relaxed);
+        self.peak.fetch_max(in_use + len, Relaxed);
         Ok(Extent { disk: Arc::clone(self), file, start, len })
     }
 
-    fn step<R>(&self, step: SpillStep, run: impl FnOnce() -> io::Result<R>) -> Result<R> {
+    fn step<R>(&self, step: SpillStep, folder: &Path, run: impl FnOnce() -> io::Result<R>) -> Result<R> {
         let injected = self.hook.as_ref().map_or(Ok(()), |hook| hook(step));
         injected.and_then(|()| run()).map_err(|error| {
             let verb = match step {
@@ -111,7 +125,7 @@ impl Disk {
                 SpillStep::Read => "read",
                 SpillStep::Map => "map",
             };
-            let (folder, spilled) = (self.folder.display(), ByteSize(self.in_use()));
+            let (folder, spilled) = (folder.display(), ByteSize(self.in_use()));
             let what_failed = format!("cannot {verb} a spill file in {folder} after {spilled} of spill");
             Error::because(ErrorKind::Spill, &what_failed, error.into())
                 .advising("set RDD_SPILL_DIR to a writable folder with free space")
@@ -124,14 +138,18 @@ impl Extent {
         self.len
     }
 
+    fn step<R>(&self, step: SpillStep, run: impl FnOnce() -> io::Result<R>) -> Result<R> {
+        self.disk.step(step, &self.file.folder, run)
+    }
+
     pub fn read(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
-        self.disk.step(SpillStep::Read, || read_exact_at(&self.file.file, self.start + offset, buffer))
+        self.step(SpillStep::Read, || read_exact_at(&self.file.file, self.start + offset, buffer))
     }
 
     /// The map must not be read after this extent is dropped.
     #[expect(unsafe_code, reason = "a system call")]
     pub fn map(&self, offset: u64, len: usize) -> Result<Mmap> {
-        self.disk.step(SpillStep::Map, || {
+        self.step(SpillStep::Map, || {
             // SAFETY: the file has no name, so only this process can change it. This range was
             // written before the extent was handed out and is never written again. Its space is
             // freed when the extent is dropped, and `Run::read` borrows the extent for as long as

@@ -214,6 +214,10 @@ impl RowWriter {
         )
     }
 
+    pub fn rows(&self) -> u64 {
+        self.writer.rows
+    }
+
     pub fn finish(self) -> Result<Blocks> {
         self.writer.finish()
     }

@@ -29,7 +29,7 @@ const MIN_MEMORY: usize = 1 << 20;
 /// | [`threads`](Self::threads) | `RDD_THREADS` | the available cores |
 /// | [`memory`](Self::memory) | `RDD_MEMORY` | half of the smaller of RAM and the cgroup's limit |
 /// | [`partitions`](Self::partitions) | `RDD_PARTITIONS` | the threads of all processes |
-/// | [`spill_dir`](Self::spill_dir) | `RDD_SPILL_DIR` | a temporary folder on disk |
+/// | [`spill_dir`](Self::spill_dir), [`spill_dirs`](Self::spill_dirs) | `RDD_SPILL_DIR`, a list like `PATH` | a temporary folder on disk |
 /// | [`spill_limit`](Self::spill_limit) | `RDD_SPILL_LIMIT` | none |
 /// | [`retries`](Self::retries) | `RDD_RETRIES` | 0 |
 /// | [`progress`](Self::progress) | `RDD_PROGRESS` | on, once a job has run for a second |
@@ -42,7 +42,7 @@ pub struct Builder {
     threads: Option<usize>,
     memory: Option<usize>,
     partitions: Option<usize>,
-    spill_dir: Option<PathBuf>,
+    spill_dirs: Option<Vec<PathBuf>>,
     spill_limit: Option<u64>,
     retries: Option<usize>,
     progress: Option<bool>,
@@ -63,7 +63,7 @@ pub(crate) struct Settings {
     pub progress_after: Option<Duration>,
     /// Set only on the leader, which writes the report.
     pub report: Option<PathBuf>,
-    pub spill_dir: PathBuf,
+    pub spill_dirs: Vec<PathBuf>,
     pub spill_limit: Option<u64>,
     pub spill_hook: Option<SpillHook>,
     pub sync_hook: Option<SyncHook>,
@@ -92,7 +92,12 @@ impl Builder {
 
     /// The folder for spill files, which must exist and be writable. The files have no names, so none is ever left.
     pub fn spill_dir(self, folder: impl Into<PathBuf>) -> Self {
-        Self { spill_dir: Some(folder.into()), ..self }
+        self.spill_dirs([folder])
+    }
+
+    /// Several folders for spill files, such as one on each disk. They are written in turn.
+    pub fn spill_dirs(self, folders: impl IntoIterator<Item: Into<PathBuf>>) -> Self {
+        Self { spill_dirs: Some(folders.into_iter().map(Into::into).collect()), ..self }
     }
 
     /// The most bytes that may be in spill files at once. A job that needs more fails.
@@ -146,11 +151,13 @@ impl Builder {
         }
 
         let setting = Setting("spill_dir", "RDD_SPILL_DIR");
-        let spill_dir = setting.path(self.spill_dir);
-        if let Some(folder) = spill_dir.as_ref().filter(|folder| !host::is_writable_folder(folder)) {
-            return Err(setting.bad(format_args!("is {}, which is not a folder that can be written", folder.display())));
+        let spill_dirs = setting.paths(self.spill_dirs)?;
+        if let Some(folder) = spill_dirs.iter().flatten().find(|folder| !host::is_writable_folder(folder)) {
+            return Err(
+                setting.bad(format_args!("has {}, which is not a folder that can be written", folder.display()))
+            );
         }
-        let spill_dir = spill_dir.unwrap_or_else(host::spill_dir);
+        let spill_dirs = spill_dirs.unwrap_or_else(|| vec![host::spill_dir()]);
 
         let setting = Setting("report", "RDD_REPORT");
         let report = setting.path(self.report).filter(|_| rank == 0);
@@ -175,7 +182,7 @@ impl Builder {
             retries: retries.unwrap_or(0),
             progress_after: progress_after.filter(|_| std::io::stderr().is_terminal()),
             report,
-            spill_dir,
+            spill_dirs,
             spill_limit,
             spill_hook: self.spill_hook,
             sync_hook: self.sync_hook,
@@ -190,7 +197,7 @@ impl fmt::Debug for Builder {
             .field("threads", &self.threads)
             .field("memory", &self.memory)
             .field("partitions", &self.partitions)
-            .field("spill_dir", &self.spill_dir)
+            .field("spill_dirs", &self.spill_dirs)
             .field("spill_limit", &self.spill_limit)
             .field("retries", &self.retries)
             .field("progress", &self.progress)

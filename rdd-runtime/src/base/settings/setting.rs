@@ -41,13 +41,25 @@ impl Setting {
         self.read(given, "a size such as 256M or 2GiB", parse)
     }
 
-    /// Absolute, so that it stays the same if the program changes its folder.
     pub fn path(self, given: Option<PathBuf>) -> Option<PathBuf> {
-        given.or_else(|| self.variable().map(PathBuf::from)).map(|path| std::path::absolute(&path).unwrap_or(path))
+        given.or_else(|| self.variable().map(PathBuf::from)).map(absolute)
+    }
+
+    /// In the environment, they are a list like `PATH`.
+    pub fn paths(self, given: Option<Vec<PathBuf>>) -> Result<Option<Vec<PathBuf>>> {
+        match given.or_else(|| self.variable().map(|list| std::env::split_paths(&list).collect())) {
+            Some(paths) if paths.is_empty() => Err(self.bad("must have at least one path")),
+            paths => Ok(paths.map(|paths| paths.into_iter().map(absolute).collect())),
+        }
     }
 
     pub fn bad(self, problem: impl Display) -> Error {
         let name = if self.0.is_empty() { self.1.to_owned() } else { format!("`{}` ({})", self.0, self.1) };
         Error::new(ErrorKind::Setting, format!("the setting {name} {problem}"))
     }
+}
+
+/// So that `path` stays the same if the program changes its folder.
+fn absolute(path: PathBuf) -> PathBuf {
+    std::path::absolute(&path).unwrap_or(path)
 }

@@ -196,10 +196,11 @@ rankings! {
 impl<T: Data, R: Ranking<T, Key = K> + Send + Sync, K, const LARGEST: bool> Loop<'_, T, Best<T, R, K, LARGEST>> {
     fn best(&self, n: usize, ranking: R) -> Result<Vec<T>> {
         let ranking = Arc::new(ranking);
-        let start = || Best::<T, R, K, LARGEST> { ranking: ranking.clone(), n, rows: Vec::new(), full: n == 0 };
+        let start =
+            || Best::<T, R, K, LARGEST> { ranking: ranking.clone(), n, rows: Vec::new(), full: n == 0, loser: None };
         let rank = |rows: Vec<T>| {
             let mut best = start();
-            rows.into_iter().for_each(|row| best.offer(row));
+            rows.into_iter().for_each(|row| drop(best.offer(row)));
             best.into_rows()
         };
         // Ranking after each of many small partitions would cost `n` every time.
@@ -262,6 +263,8 @@ pub struct Best<T, R, K, const LARGEST: bool> {
     rows: Vec<(K, T)>,
     /// The first `n` rows are sorted, so the last of them is the one to beat.
     full: bool,
+    /// The last lent row that has lost. The next is copied into its memory.
+    loser: Option<T>,
 }
 
 impl<T, R: Ranking<T, Key = K>, K, const LARGEST: bool> Best<T, R, K, LARGEST> {
@@ -270,21 +273,23 @@ impl<T, R: Ranking<T, Key = K>, K, const LARGEST: bool> Best<T, R, K, LARGEST> {
         if LARGEST { R::cmp(b, a) } else { R::cmp(a, b) }
     }
 
+    /// Returns a row that has lost, if there is one.
     #[inline(always)]
-    fn offer(&mut self, row: T) {
+    fn offer(&mut self, row: T) -> Option<T> {
         let entry = (self.ranking.key(&row), row);
         if self.full {
             match self.rows.get_mut(self.n.wrapping_sub(1)) {
-                Some(worst) if Self::order(&entry, worst).is_ge() => return,
-                Some(only) if self.n == 1 => return *only = entry,
+                Some(worst) if Self::order(&entry, worst).is_ge() => return Some(entry.1),
+                Some(only) if self.n == 1 => return Some(std::mem::replace(only, entry).1),
                 Some(_) => {}
-                None => return,
+                None => return Some(entry.1),
             }
         }
         self.rows.push(entry);
         if self.rows.len() / 2 >= self.n {
             self.trim();
         }
+        None
     }
 
     fn trim(&mut self) {
@@ -307,7 +312,18 @@ where
 {
     #[inline(always)]
     fn push(&mut self, row: Row) -> Result<()> {
-        self.offer(Sh::own(row));
+        if !Sh::LENDS {
+            self.offer(Sh::own(row));
+            return Ok(());
+        }
+        let owned = match self.loser.take() {
+            Some(mut loser) => {
+                Sh::own_into(row, &mut loser);
+                loser
+            }
+            None => Sh::own(row),
+        };
+        self.loser = self.offer(owned);
         Ok(())
     }
 }

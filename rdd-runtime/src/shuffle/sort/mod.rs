@@ -9,6 +9,8 @@
 
 mod arrange;
 mod group;
+mod guess;
+mod head;
 mod order;
 mod ranges;
 mod read;

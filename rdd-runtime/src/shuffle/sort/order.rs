@@ -4,6 +4,8 @@ use std::any::Any;
 use std::cmp::Ordering;
 use std::marker::PhantomData;
 
+use super::guess::guess_ranks;
+use super::head::head;
 use crate::base::{Key, Result};
 use crate::codec::{Decoder, heap_bytes};
 
@@ -15,10 +17,15 @@ pub(super) trait Order: 'static {
 
     fn cmp(a: &Self::Key<'_>, b: &Self::Key<'_>) -> Ordering;
 
-    /// A number for each key. A greater key never has a smaller one, and equal keys have the same.
-    fn ranks(keys: &[Self::Key<'_>]) -> Vec<u64>;
+    fn ranks(keys: &[Self::Key<'_>]) -> Ranks;
 
     fn heap_bytes(key: &Self::Key<'_>) -> usize;
+}
+
+/// A number for each key. A greater key never has a smaller one, and equal keys have the same, unless they are a guess.
+pub(super) struct Ranks {
+    pub numbers: Vec<u64>,
+    pub is_guess: bool,
 }
 
 /// Keys are decoded, and compared by their own `Ord`.
@@ -37,8 +44,12 @@ impl<K: Key + Ord> Order for Natural<K> {
         a.cmp(b)
     }
 
-    fn ranks(keys: &[K]) -> Vec<u64> {
-        keys.iter().map(rank_of_integer).collect()
+    fn ranks(keys: &[K]) -> Ranks {
+        if keys.first().and_then(rank_of_integer).is_some() {
+            Ranks { numbers: keys.iter().map(|key| rank_of_integer(key).unwrap_or(0)).collect(), is_guess: false }
+        } else {
+            Ranks { numbers: guess_ranks(keys), is_guess: true }
+        }
     }
 
     #[inline(always)]
@@ -47,18 +58,18 @@ impl<K: Key + Ord> Order for Natural<K> {
     }
 }
 
-/// Zero for any other type, whose order is not known.
+/// `None` for any other type, whose order is not known.
 #[inline(always)]
-fn rank_of_integer(key: &impl Any) -> u64 {
+fn rank_of_integer(key: &impl Any) -> Option<u64> {
     macro_rules! integers {
         ($($type:ty),*) => {$(
             if let Some(number) = (key as &dyn Any).downcast_ref::<$type>() {
-                return number.abs_diff(<$type>::MIN) as u64;
+                return Some(number.abs_diff(<$type>::MIN) as u64);
             }
         )*};
     }
     integers!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize);
-    0
+    None
 }
 
 /// Keys are `String`s, which stay in their block. Their first eight bytes settle most comparisons.
@@ -79,25 +90,18 @@ impl Order for StringOrder {
     }
 
     /// Neighbours in a sort start alike, as dates and addresses do, so ranks begin where they differ.
-    fn ranks(keys: &[Self::Key<'_>]) -> Vec<u64> {
+    fn ranks(keys: &[Self::Key<'_>]) -> Ranks {
         let shared = keys.iter().map(|key| key.1).reduce(|shared, text| match text.starts_with(shared) {
             true => shared,
             false => &shared[..shared.iter().zip(text).take_while(|(a, b)| a == b).count()],
         });
         let skipped = shared.unwrap_or_default().len();
-        keys.iter().map(|(_, text)| head(&text[skipped..])).collect()
+        Ranks { numbers: keys.iter().map(|(_, text)| head(&text[skipped..])).collect(), is_guess: false }
     }
 
     fn heap_bytes(_: &Self::Key<'_>) -> usize {
         0
     }
-}
-
-/// The first eight bytes, filled up with zeros.
-#[inline(always)]
-fn head(text: &[u8]) -> u64 {
-    let padded = || std::array::from_fn(|index| text.get(index).copied().unwrap_or(0));
-    u64::from_be_bytes(text.first_chunk().copied().unwrap_or_else(padded))
 }
 
 pub(super) struct Descending<O>(PhantomData<O>);
@@ -115,8 +119,9 @@ impl<O: Order> Order for Descending<O> {
         O::cmp(b, a)
     }
 
-    fn ranks(keys: &[Self::Key<'_>]) -> Vec<u64> {
-        O::ranks(keys).into_iter().map(|rank| !rank).collect()
+    fn ranks(keys: &[Self::Key<'_>]) -> Ranks {
+        let Ranks { numbers, is_guess } = O::ranks(keys);
+        Ranks { numbers: numbers.into_iter().map(|rank| !rank).collect(), is_guess }
     }
 
     #[inline(always)]
