@@ -52,7 +52,7 @@ def make(folder: Path, scale: float) -> None:
     if done.exists():
         return
     for kind in ["csv", "parquet"]:
-        subprocess.run(["tpchgen-cli", kind, "-s", str(scale), "--tables=lineitem", "-o", folder], check=True)
+        subprocess.run(["tpchgen-cli", kind, "-s", str(scale), "-o", folder], check=True)
     duckdb.sql("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
     duckdb.sql(f"COPY (FROM '{folder}/lineitem.parquet') TO '{folder}/lineitem.jsonl' (FORMAT json)")
     for table, columns, rows, kinds in [

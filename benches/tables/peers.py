@@ -6,7 +6,7 @@ Both peers are told the types of the columns, as our structs tell us.
 import os
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -15,9 +15,12 @@ from typing import Any
 import duckdb
 import polars as pl
 
+import tpch
 from data import TYPES
 
 Rows = Sequence[Sequence[Any]]
+
+SORT_KEY = ["l_shipdate", "l_partkey"]
 
 SQL = {
     "aggregate": """
@@ -37,19 +40,20 @@ SQL = {
 }
 
 
-def duckdb_source(table: str, kind: str, path: Path) -> str:
+def duckdb_source(types: dict[str, str], kind: str, path: Path) -> str:
     if kind == "csv":
-        return f"read_csv('{path}', header = true, auto_detect = false, columns = {TYPES[table]})"
+        return f"read_csv('{path}', header = true, auto_detect = false, columns = {types})"
     if kind == "jsonl":
-        return f"read_json('{path}', format = 'newline_delimited', columns = {TYPES[table]})"
+        return f"read_json('{path}', format = 'newline_delimited', columns = {types})"
     return f"read_parquet('{path}')"
 
 
 def run_duckdb(job: str, source: str, output: Path) -> Rows:
     if job in SQL:
         return duckdb.sql(SQL[job].format(source)).fetchall()
-    kind = job.removeprefix("copy-to-")
-    duckdb.sql(f"COPY (FROM {source}) TO '{output}/all.{kind}' (FORMAT {kind.replace('jsonl', 'json')})")
+    verb, kind = job.split("-to-")
+    order = f"ORDER BY {', '.join(SORT_KEY)}" if verb == "sort" else ""
+    duckdb.sql(f"COPY (FROM {source} {order}) TO '{output}/all.{kind}' (FORMAT {kind.replace('jsonl', 'json')})")
     return []
 
 
@@ -73,6 +77,8 @@ def run_polars(job: str, rows: pl.LazyFrame, output: Path) -> Rows:
             rows.sink_ndjson(output / "all.jsonl")
         case "copy-to-parquet":
             rows.sink_parquet(output / "all.parquet", compression="snappy")
+        case "sort-to-parquet":
+            rows.sort(SORT_KEY).sink_parquet(output / "all.parquet", compression="snappy")
         case "aggregate":
             discounted, quantity = price * (1 - discount), pl.col("l_quantity")
             sums = [quantity, price, discounted, discounted * (1 + pl.col("l_tax"))]
@@ -94,21 +100,36 @@ def run_polars(job: str, rows: pl.LazyFrame, output: Path) -> Rows:
             item = pl.element().struct
             total = pl.col("items").list.eval(item.field("count") * item.field("price")).list.sum()
             rows = rows.group_by(pl.col("buyer").struct.field("country")).agg(total.sum())
-    return [] if job.startswith("copy-") else sorted(rows.collect(engine="streaming").rows())
+    return [] if "-to-" in job else sorted(rows.collect(engine="streaming").rows())
+
+
+def prepare(peer: str, job: str, kind: str, folder: Path, output: Path) -> Callable[[], Rows]:
+    """Does what is not timed, and returns the rest."""
+    query = tpch.sql(int(job[1:])) if job[1:].isdigit() else None
+    tables = tpch.TABLES if query else [job if job in TYPES else "lineitem"]
+    if peer == "duckdb":
+        for table in tables:
+            columns = duckdb.sql(f"DESCRIBE FROM '{folder}/{table}.parquet'").fetchall()
+            source = duckdb_source({name: sql for name, sql, *_ in columns}, kind, folder / f"{table}.{kind}")
+            duckdb.sql(f"CREATE VIEW {table} AS FROM {source}")
+        return lambda: duckdb.sql(query).fetchall() if query else run_duckdb(job, tables[0], output)
+    frames = {
+        table: polars_source(kind, folder / f"{table}.{kind}", pl.scan_parquet(folder / f"{table}.parquet").collect_schema())
+        for table in tables
+    }
+    if query:
+        return lambda: pl.SQLContext(frames).execute(query, eager=False).collect(engine="streaming").rows()
+    return lambda: run_polars(job, frames[tables[0]], output)
 
 
 def main() -> None:
     peer, job, kind, folder, output = sys.argv[1:]
-    table = job if job in TYPES else "lineitem"
-    path = Path(folder) / f"{table}.{kind}"
     Path(output).mkdir()
-    duckdb.sql(f"SET threads = {os.environ['POLARS_MAX_THREADS']}; SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-    schema = pl.scan_parquet(path.with_suffix(".parquet")).collect_schema()
+    duckdb.sql(f"SET threads = {os.environ['POLARS_MAX_THREADS']}")
+    duckdb.sql("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    run = prepare(peer, job, kind, Path(folder), Path(output))
     start = time.perf_counter()
-    if peer == "duckdb":
-        answer = run_duckdb(job, duckdb_source(table, kind, path), Path(output))
-    else:
-        answer = run_polars(job, polars_source(kind, path, schema), Path(output))
+    answer = run()
     # Our saves are on the disk when they return.
     for saved in Path(output).iterdir():
         with saved.open("rb") as file:

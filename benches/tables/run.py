@@ -14,10 +14,12 @@ from pathlib import Path
 import duckdb
 
 import data
+import tpch
 from peers import duckdb_source
 
 HERE = Path(__file__).resolve().parent
 OURS = HERE / "target/release/tables"
+OUR_QUERIES = HERE / "target/release/tpch"
 FORMATS = ["csv", "jsonl", "parquet"]
 PEERS = ["duckdb", "polars"]
 SCANS = ["aggregate", "filter", "search"]
@@ -47,7 +49,7 @@ def is_same(a: list[str], b: list[str]) -> bool:
 
 
 def digest_of_copy(output: Path, kind: str) -> list[str]:
-    source = duckdb_source("lineitem", kind, output / f"*.{kind}")
+    source = duckdb_source(data.LINEITEM, kind, output / f"*.{kind}")
     return [f"#{value}" for value in duckdb.sql(f"SELECT count(*), sum(hash(line)) FROM {source} line").fetchall()[0]]
 
 
@@ -86,10 +88,26 @@ def report(title: str, all_runs: dict[str, Runs], against: list[str]) -> float:
 
 
 def beside_peers(job: str, kind: str, args: argparse.Namespace) -> float:
-    engines = {"rdd": [str(OURS), job]}
-    engines |= {peer: [sys.executable, str(HERE / "peers.py"), peer, job.removesuffix("-plain")] for peer in PEERS}
-    against = ["duckdb"] if kind == "parquet" else PEERS
+    engines = {"rdd": [str(OURS), job], **peers_on(job.removesuffix("-plain"))}
+    against = ["duckdb"] if kind == "parquet" and "-to-" not in job else PEERS
     return report(f"{job} {kind}", measure(engines, kind, args), against)
+
+
+def peers_on(job: str) -> dict[str, list[str]]:
+    return {peer: [sys.executable, str(HERE / "peers.py"), peer, job] for peer in PEERS}
+
+
+def query_beside_peers(query: int, kind: str, args: argparse.Namespace) -> float:
+    ours = {1: [str(OURS), "aggregate"], 6: [str(OURS), "filter"]}.get(query, [str(OUR_QUERIES), f"q{query}"])
+    all_runs = measure({"rdd": ours, **peers_on(f"q{query}")}, kind, args)
+    if args.scale == 1 and not tpch.is_official(query, all_runs["rdd"].answer):
+        sys.exit(f"query {query} does not give the official answer")
+    return report(f"q{query} {kind}", all_runs, ["duckdb"] if kind == "parquet" else PEERS)
+
+
+def report_mean(ratios: list[float], jobs: int) -> None:
+    if len(ratios) == jobs:
+        print(f"{'geometric mean':26}{statistics.geometric_mean(ratios):5.2f}x")
 
 
 def beside_ours(title: str, jobs: list[str], kind: str, args: argparse.Namespace, launcher: list[str]) -> None:
@@ -113,9 +131,7 @@ def main() -> None:
         return re.search(args.only, f"{job} {kind}") is not None and (job, kind) != ("nested", "csv")
 
     for kind in FORMATS:
-        ratios = [beside_peers(job, kind, args) for job in SCANS if is_wanted(job, kind)]
-        if len(ratios) == len(SCANS):
-            print(f"{'geometric mean':26}{statistics.geometric_mean(ratios):5.2f}x")
+        report_mean([beside_peers(job, kind, args) for job in SCANS if is_wanted(job, kind)], len(SCANS))
         for job in ["wide", "nested", "aggregate-plain"]:
             if is_wanted(job, kind):
                 beside_peers(job, kind, args)
@@ -125,6 +141,11 @@ def main() -> None:
     for job in [f"copy-to-{kind}" for kind in FORMATS]:
         if is_wanted(job, "csv"):
             beside_peers(job, "csv", args)
+    if is_wanted("sort-to-parquet", "parquet"):
+        beside_peers("sort-to-parquet", "parquet", args)
+    for kind in ["parquet", "csv"]:
+        queries = [query for query in tpch.PARAMETERS if is_wanted(f"q{query}", kind)]
+        report_mean([query_beside_peers(query, kind, args) for query in queries], len(tpch.PARAMETERS))
     if is_wanted("shuffle", ""):
         shuffles = ["shuffle-structs", "shuffle-tuples"]
         beside_ours("shuffle", shuffles, "csv", args, [])

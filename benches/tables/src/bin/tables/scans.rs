@@ -4,13 +4,7 @@ use chrono::NaiveDate;
 use rdd_runtime::prelude::*;
 use rust_decimal::{Decimal, dec};
 use serde::{Deserialize, Serialize};
-
-use crate::Answer;
-use crate::input::{Format, Input};
-
-const fn date(year: i32, month: u32, day: u32) -> NaiveDate {
-    NaiveDate::from_ymd_opt(year, month, day).unwrap()
-}
+use tables::{Answer, Format, Input, date, scan};
 
 #[derive(Deserialize)]
 struct Priced<Text> {

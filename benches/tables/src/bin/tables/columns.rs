@@ -6,9 +6,7 @@ use chrono::NaiveDate;
 use rdd_runtime::prelude::*;
 use rust_decimal::Decimal;
 use serde::Deserialize;
-
-use crate::Answer;
-use crate::input::Input;
+use tables::{Answer, Input, scan};
 
 macro_rules! column_jobs {
     ($($job:ident: $column:ident as $type:ty;)*) => {$(

@@ -4,9 +4,7 @@ use chrono::{Datelike, NaiveDate};
 use rdd_runtime::prelude::*;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
-
-use crate::Answer;
-use crate::input::Input;
+use tables::{Answer, Input};
 
 const ROWS: u64 = 10_000_000;
 

@@ -3,9 +3,7 @@
 use chrono::{DateTime, Timelike, Utc};
 use rdd_runtime::prelude::*;
 use serde::Deserialize;
-
-use crate::Answer;
-use crate::input::Input;
+use tables::{Answer, Input, scan};
 
 /// Reads four of 120 columns.
 pub fn wide(input: &Input) -> Answer {
