@@ -74,7 +74,7 @@ def parse_args() -> argparse.Namespace:
     add("--require", type=limits, metavar="LIMITS", help="for the candidate, such as 'hand<=1.3,best<=1,rss<=352M'")
     add("--scale", type=float, default=1, help="multiplies every input size")
     add("--threads", type=int, default=2, help="threads for each program")
-    add("--runs", type=int, default=3, help="runs of each program on each job")
+    add("--runs", type=int, default=5, help="runs of each program on each job")
     add("--once-over", type=float, default=10, metavar="SECONDS", help="do not repeat a peer slower than this")
     add("--timeout", type=float, default=600, metavar="SECONDS", help="end a run after this long")
     add("--memory", type=size, default="256M", help="the limit for the -ooc jobs")
@@ -230,12 +230,15 @@ def select(runs: list[Run], job: str, peer: str) -> list[Run]:
     return [run for run in runs if (run["job"], run["peer"]) == (job, peer)]
 
 
-def median(runs: list[Run], job: str, peer: str) -> float | None:
-    """The median seconds, or None if the peer did not run or any of its runs failed."""
+def times(runs: list[Run], job: str, peer: str) -> list[float]:
+    """The seconds of each run, or nothing if any of them failed."""
     chosen = select(runs, job, peer)
-    if chosen and not any("error" in run for run in chosen):
-        return statistics.median(float(run["seconds"]) for run in chosen)
-    return None
+    return [] if any("error" in run for run in chosen) else [float(run["seconds"]) for run in chosen]
+
+
+def least(runs: list[Run], job: str, peer: str) -> float | None:
+    """What is compared, since cold memory can double a run."""
+    return min(times(runs, job, peer), default=None)
 
 
 def peak_rss(runs: list[Run], job: str, peer: str) -> float:
@@ -248,13 +251,14 @@ def print_table(runs: list[Run], jobs: list[str], peers: list[str]) -> None:
     def cell(job: str, peer: str) -> str:
         if not select(runs, job, peer):
             return "-"
-        seconds, baseline = median(runs, job, peer), median(runs, job, base)
-        text = f"{f'{seconds:.2f}s' if seconds else 'FAILED'} {peak_rss(runs, job, peer):.0f}M"
+        seconds, baseline = least(runs, job, peer), least(runs, job, base)
+        text = f"{seconds:.2f}s ({statistics.median(times(runs, job, peer)):.2f})" if seconds else "FAILED"
+        text += f" {peak_rss(runs, job, peer):.0f}M"
         return text + (f" {seconds / baseline:.2f}x" if seconds and baseline and peer != base else "")
 
     rows = [["job", *peers], ["-"] * (len(peers) + 1), *([job, *(cell(job, p) for p in peers)] for job in jobs)]
     widths = [max(map(len, column)) for column in zip(*rows)]
-    print(f"Median seconds, peak RSS in MiB, and time as a multiple of {base}'s (over 1x: {base} is faster).\n")
+    print(f"Least seconds (median), peak RSS in MiB, and the least as a multiple of {base}'s.\n")
     for row in rows:
         print("| " + " | ".join(text.ljust(width) for text, width in zip(row, widths)) + " |")
     print()
@@ -265,12 +269,12 @@ def check_limit(args: argparse.Namespace, runs: list[Run], name: str, limit: str
     rivals = [peer for peer in args.peers if peer != "hand"] if name == "best" else [name]
     figures = []
     for job in args.jobs:
-        if not (own := median(runs, job, "candidate")):
+        if not (own := least(runs, job, "candidate")):
             continue
         if name == "rss":
             figures.append((peak_rss(runs, job, "candidate"), job))
-        elif times := [seconds for peer in rivals if (seconds := median(runs, job, peer))]:
-            figures.append((own / min(times), job))
+        elif theirs := [seconds for peer in rivals if (seconds := least(runs, job, peer))]:
+            figures.append((own / min(theirs), job))
     if not figures:
         return False, f"{name} not measured"
     worst, job = max(figures)

@@ -114,7 +114,9 @@ def prepare(peer: str, job: str, kind: str, folder: Path, output: Path) -> Calla
             duckdb.sql(f"CREATE VIEW {table} AS FROM {source}")
         return lambda: duckdb.sql(query).fetchall() if query else run_duckdb(job, tables[0], output)
     frames = {
-        table: polars_source(kind, folder / f"{table}.{kind}", pl.scan_parquet(folder / f"{table}.parquet").collect_schema())
+        table: polars_source(
+            kind, folder / f"{table}.{kind}", pl.scan_parquet(folder / f"{table}.parquet").collect_schema()
+        )
         for table in tables
     }
     if query:
