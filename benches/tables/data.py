@@ -34,8 +34,10 @@ NESTED_COLUMNS = {
     ),
     "items": (
         "STRUCT(sku VARCHAR, count BIGINT, price DOUBLE)[]",
-        "[{sku: 'sku-' || hash(n + i) % 5000, count: 1 + i, price: hash(n * 9 + i) % 10000 / 100}"
-        " for i in range(1 + n % 6)]",
+        (
+            "[{sku: 'sku-' || hash(n + i) % 5000, count: 1 + i, price: hash(n * 9 + i) % 10000 / 100}"
+            " for i in range(1 + n % 6)]"
+        ),
     ),
     "tags": ("VARCHAR[]", "['tag ' || i for i in range(n % 4)]"),
 }

@@ -14,7 +14,6 @@ from typing import Any
 
 import duckdb
 import polars as pl
-
 import tpch
 from data import TYPES
 
@@ -50,7 +49,7 @@ def duckdb_source(types: dict[str, str], kind: str, path: Path) -> str:
 
 def run_duckdb(job: str, source: str, output: Path) -> Rows:
     if job in SQL:
-        return duckdb.sql(SQL[job].format(source)).fetchall()
+        return duckdb.execute(SQL[job].format(source)).fetchall()
     verb, kind = job.split("-to-")
     order = f"ORDER BY {', '.join(SORT_KEY)}" if verb == "sort" else ""
     duckdb.sql(f"COPY (FROM {source} {order}) TO '{output}/all.{kind}' (FORMAT {kind.replace('jsonl', 'json')})")
@@ -109,10 +108,10 @@ def prepare(peer: str, job: str, kind: str, folder: Path, output: Path) -> Calla
     tables = tpch.TABLES if query else [job if job in TYPES else "lineitem"]
     if peer == "duckdb":
         for table in tables:
-            columns = duckdb.sql(f"DESCRIBE FROM '{folder}/{table}.parquet'").fetchall()
+            columns = duckdb.execute(f"DESCRIBE FROM '{folder}/{table}.parquet'").fetchall()
             source = duckdb_source({name: sql for name, sql, *_ in columns}, kind, folder / f"{table}.{kind}")
             duckdb.sql(f"CREATE VIEW {table} AS FROM {source}")
-        return lambda: duckdb.sql(query).fetchall() if query else run_duckdb(job, tables[0], output)
+        return lambda: duckdb.execute(query).fetchall() if query else run_duckdb(job, tables[0], output)
     frames = {
         table: polars_source(
             kind, folder / f"{table}.{kind}", pl.scan_parquet(folder / f"{table}.parquet").collect_schema()

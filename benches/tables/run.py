@@ -11,9 +11,8 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import duckdb
-
 import data
+import duckdb
 import tpch
 from peers import duckdb_source
 
@@ -50,7 +49,9 @@ def is_same(a: list[str], b: list[str]) -> bool:
 
 def digest_of_copy(output: Path, kind: str) -> list[str]:
     source = duckdb_source(data.LINEITEM, kind, output / f"*.{kind}")
-    return [f"#{value}" for value in duckdb.sql(f"SELECT count(*), sum(hash(line)) FROM {source} line").fetchall()[0]]
+    return [
+        f"#{value}" for value in duckdb.execute(f"SELECT count(*), sum(hash(line)) FROM {source} line").fetchall()[0]
+    ]
 
 
 def measure(engines: dict[str, list[str]], kind: str, args: argparse.Namespace) -> dict[str, Runs]:

@@ -1,6 +1,5 @@
 //! Thousands of partitions, and unions of many RDDs.
 
-use rdd_runtime::prelude::*;
 use rdd_runtime::{ErrorKind, Result};
 
 use crate::common::{LARGE, assert_fails, context, sorted};

@@ -6,11 +6,10 @@ from decimal import Decimal
 from pathlib import Path
 
 import duckdb
+import known_types
 import pyarrow
 import pyarrow.csv
 import pyarrow.parquet
-
-import known_types
 
 ROWS = 5000
 TEXTS = [None, "", "a,b", 'say "hi"', "two\nlines", "若泽"]

@@ -12,6 +12,7 @@ pub(crate) trait Direct<'r> {
     /// For a field that is an `Option`.
     fn is_none(&mut self) -> Option<bool>;
 
+    #[allow(dead_code, reason = "only the features for known types call it")]
     fn known(&mut self, kind: Kind) -> Option<Value>;
 
     #[inline(always)]

@@ -111,7 +111,7 @@ pub(crate) fn type_read_by<'de, V: Visitor<'de>>() -> Option<Type> {
     if const { needs_drop::<V::Value>() || !types::ANY_IS_KNOWN } {
         return None;
     }
-    types::with_id(typeid::of::<V::Value>()).filter(|known| known.owns(type_name::<V>()))
+    types::with_id(typeid::of::<V::Value>()).filter(|known| known.defines(type_name::<V>()))
 }
 
 /// `value` as a `T`, if that is a known type of the value's kind, and can hold it.

@@ -57,7 +57,7 @@ macro_rules! known_types {
 
             /// Whether the type with this `type_name` is from the same crate.
             #[inline(always)]
-            pub fn owns(self, type_name: &str) -> bool {
+            pub fn defines(self, type_name: &str) -> bool {
                 match self {
                     $(Self::$name => {
                         // A visitor that is defined inside an `impl` has that in its name, as in `<Type as Trait>::…`.
@@ -68,7 +68,7 @@ macro_rules! known_types {
 
             /// The type with this `type_name`, in any version of its crate.
             pub fn named(type_name: &str) -> Option<Self> {
-                $(if Self::$name.owns(type_name) && type_name.ends_with($ending) {
+                $(if Self::$name.defines(type_name) && type_name.ends_with($ending) {
                     return Some(Self::$name);
                 })*
                 None

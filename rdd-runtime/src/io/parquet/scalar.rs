@@ -44,7 +44,7 @@ impl<'c> Cell<'c> {
     /// own, which is in their names.
     pub fn count_for(self, visitor: &str) -> Result<i128, Fault> {
         const UNITS: [(&str, u32); 4] = [("nanosecond", 9), ("microsecond", 6), ("millisecond", 3), ("second", 0)];
-        let is_of_a_time = Type::ChronoUtc.owns(visitor) || Type::JiffInstant.owns(visitor);
+        let is_of_a_time = Type::ChronoUtc.defines(visitor) || Type::JiffInstant.defines(visitor);
         let value = self.known_value(Kind::Instant).filter(|_| is_of_a_time);
         let Some(Value::Timestamp(at)) = value.map(|value| value.to_kind(Kind::LocalTimestamp).unwrap_or(value)) else {
             return self.integer();

@@ -26,7 +26,7 @@ pub(super) fn visit_text<'r, V: Visitor<'r>>(
     visitor: V,
 ) -> Result<V::Value, Fault> {
     let Some(kind) = known::type_read_by::<V>().map(Type::kind) else {
-        if Type::Decimal.owns(type_name::<V>()) {
+        if Type::Decimal.defines(type_name::<V>()) {
             check_fits_decimal(text)?;
         }
         let value = visitor.visit_borrowed_str(text);
@@ -77,7 +77,7 @@ pub(super) fn known_value(text: &str, kind: Kind) -> Option<Value> {
 pub(super) fn wants_decimal<'r, V: Visitor<'r>>() -> bool {
     match known::type_read_by::<V>() {
         Some(known) => known.kind() == Kind::Decimal,
-        None => type_name::<V>().ends_with("DecimalVisitor") || Type::Decimal.owns(type_name::<V>()),
+        None => type_name::<V>().ends_with("DecimalVisitor") || Type::Decimal.defines(type_name::<V>()),
     }
 }
 
