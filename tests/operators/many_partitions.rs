@@ -1,6 +1,8 @@
 //! Thousands of partitions, and unions of many RDDs.
 
-use rdd_runtime::{ErrorKind, Result};
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+use rdd_runtime::{ErrorKind, RddContext, Result};
 
 use crate::common::{LARGE, assert_fails, context, sorted};
 
@@ -31,6 +33,17 @@ fn a_failure_names_its_own_partition_among_those_that_share_a_writer() {
     assert_fails(panicking.distinct().count(), ErrorKind::Panic, &["inspect at", "partition 2001"]);
     let merging = numbers.flat_map(|n| [(n, n); 2]).reduce_by_key(|a, _| if a == 2_001 { panic!("here") } else { a });
     assert_fails(merging.count(), ErrorKind::Panic, &["reduce_by_key at", "partition 2001"]);
+}
+
+#[test]
+fn each_of_many_partitions_is_retried_by_itself() -> Result<()> {
+    let cx = RddContext::builder().threads(2).retries(1).build()?;
+    let calls = Vec::from_iter((0..600).map(|_| AtomicU8::new(0)));
+    let fails = |n: u64| calls[n as usize].fetch_add(1, Relaxed) == 0 && n < 2;
+    let numbers = cx.range_with(600, 0..600).try_map(|n| if fails(n) { Err("once") } else { Ok(n) });
+    assert_eq!(numbers.distinct().count()?, 600);
+    assert!(calls.iter().map(|calls| calls.load(Relaxed)).eq((0..600).map(|n| if n < 2 { 2 } else { 1 })));
+    Ok(())
 }
 
 #[test]

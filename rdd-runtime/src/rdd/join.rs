@@ -15,8 +15,8 @@ impl<'a, K: Key, V: Data> Rdd<'a, (K, V)> {
     /// memory. The shuffled rows live as long as the returned RDD. If an input is cached, or is a shuffle's
     /// output, later joins with it use them too.
     ///
-    /// Make `other` the smaller side. If it has up to a million rows, most rows here that have no match are
-    /// dropped before they are shuffled.
+    /// Make `other` the smaller side. If it has up to a million rows, or fewer under a budget of 128 MiB, most rows
+    /// here that have no match are dropped before they are shuffled. That is not done if later joins could use them.
     ///
     /// # Examples
     /// ```

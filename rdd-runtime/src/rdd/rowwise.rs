@@ -159,7 +159,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
         self.stateful("zip_with_unique_id", Lost, |rows| rows.unique_ids(), |id, row, out| out.push(Own, (row, id())))
     }
 
-    /// [`map`](Self::map) whose error fails the job. [`source`](std::error::Error::source) gives it back.
+    /// [`map`](Self::map) whose error fails the job. [`downcast_ref`](crate::Error::downcast_ref) gives it back.
     ///
     /// # Examples
     /// ```

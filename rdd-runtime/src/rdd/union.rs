@@ -95,7 +95,15 @@ impl<'a, T: 'a> Union<'a, T> {
                 None => return input.compute(task, partition, &mut forward),
             }
         }
-        union.sides.iter().try_for_each(|side| side.input.compute(task, partition, &mut forward))
+        // All unions below a pairwise one are pairwise too.
+        let mut waiting = Vec::from_iter(union.sides.iter().rev());
+        while let Some(Side { input, .. }) = waiting.pop() {
+            match &input.union {
+                Some(below) => waiting.extend(below.sides.iter().rev()),
+                None => input.compute(task, partition, &mut forward)?,
+            }
+        }
+        Ok(())
     }
 
     /// If this is false, it is false of all unions above, too.

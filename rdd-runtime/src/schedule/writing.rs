@@ -27,8 +27,9 @@ impl Job {
     /// Returns what each task has made, in the order of their partitions.
     pub fn writing_stage<W, R: Send>(&self, spec: StageSpec, writing: Writing<'_, W, R>) -> Result<PerPartition<R>> {
         let partitions = spec.partitions;
-        // On a cluster, consecutive partitions are on different processes.
-        let tasks = match writing.buckets.filter(|_| self.team().is_none()) {
+        // On a cluster, consecutive partitions are on different processes. And a retry must repeat only its own.
+        let may_share = self.team().is_none() && self.runtime.settings.retries == 0;
+        let tasks = match writing.buckets.filter(|_| may_share) {
             Some(buckets) => partitions.min((MOST_CELLS / buckets).max(TASKS_PER_SLOT * self.shares().slots)),
             None => partitions,
         };

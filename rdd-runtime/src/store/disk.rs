@@ -107,8 +107,9 @@ impl Disk {
         };
         let grown = |in_use: u64| in_use.checked_add(len).filter(|&total| total <= self.limit);
         let Ok(in_use) = self.in_use.fetch_update(Relaxed, Relaxed, grown) else {
-            let (folder, limit) = (folder.path.display(), ByteSize(self.limit));
-            let message = format!("the spill limit of {limit} in {folder} is reached; raise RDD_SPILL_LIMIT");
+            let paths = Vec::from_iter(self.folders.iter().map(|folder| folder.path.to_string_lossy()));
+            let (folders, limit) = (paths.join(" and "), ByteSize(self.limit));
+            let message = format!("the spill limit of {limit} in {folders} is reached; raise RDD_SPILL_LIMIT");
             return Err(Error::new(ErrorKind::Spill, message));
         };
         *current = (Arc::downgrade(&file), start + len.next_multiple_of(ALIGNMENT));

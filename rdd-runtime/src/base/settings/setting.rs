@@ -49,6 +49,7 @@ impl Setting {
     pub fn paths(self, given: Option<Vec<PathBuf>>) -> Result<Option<Vec<PathBuf>>> {
         match given.or_else(|| self.variable().map(|list| std::env::split_paths(&list).collect())) {
             Some(paths) if paths.is_empty() => Err(self.bad("must have at least one path")),
+            Some(paths) if paths.iter().any(|path| path.as_os_str().is_empty()) => Err(self.bad("has an empty path")),
             paths => Ok(paths.map(|paths| paths.into_iter().map(absolute).collect())),
         }
     }
