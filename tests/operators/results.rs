@@ -315,6 +315,21 @@ fn large_accumulators_are_combined_even_if_few_rows_share_a_key() -> Result<()> 
     Ok(())
 }
 
+#[test]
+fn keys_that_come_in_streaks_need_no_large_table_unless_they_come_again() -> Result<()> {
+    let sums = |keys: u64, rounds: u64| -> Result<_> {
+        let cx = context(LARGE);
+        let pairs = cx.range_with(1, 0..3 * keys * rounds).map(|n| (n / 3 % keys, 1u64));
+        assert_eq!(pairs.reduce_by_key(|a, b| a + b).filter(|(_, sum)| *sum == 3 * rounds).count()?, keys);
+        Ok(cx.metrics().stages[0].clone())
+    };
+    let once = sums(200_000, 1)?;
+    assert!(once.peak_memory < 8 << 20, "{} bytes", once.peak_memory);
+    let (few, many) = (sums(20_000, 12)?.bytes_shuffled, sums(20_000, 24)?.bytes_shuffled);
+    assert!(many < few + few / 10, "{many} bytes after {few}");
+    Ok(())
+}
+
 /// Compared by its rating alone.
 #[derive(Debug, Eq, Serialize, Deserialize)]
 struct Rated {

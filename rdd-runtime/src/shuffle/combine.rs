@@ -42,6 +42,9 @@ const BATCH: usize = 256;
 /// accumulator. Otherwise rows go straight to the
 /// shuffle, whose small buckets are faster than a table that misses the cache, until a
 /// [`Bypass`] finds that keys repeat enough.
+///
+/// Nor does it grow while the rows of each key come in a streak, as in a file that is sorted by key. A small
+/// table folds those just as well.
 pub struct Combiner<K, V, G, A> {
     aggregator: Arc<G>,
     scatter: Scatter<K>,
@@ -51,6 +54,8 @@ pub struct Combiner<K, V, G, A> {
     batch: Vec<(Short, V)>,
     trial: HitCount,
     bypass: Option<Bypass>,
+    /// Notes the keys that have left a table after their streak, in case they come again.
+    after_streaks: Option<Bypass>,
     limit: usize,
     memory: Working,
 }
@@ -63,6 +68,17 @@ struct HitCount {
     keys_at_end: usize,
     /// The bypass has found that a table of this many keys pays.
     keys_granted: usize,
+    /// The rows that had the key of the row before.
+    rows_in_streaks: usize,
+    last_hash: u64,
+}
+
+impl HitCount {
+    #[inline(always)]
+    fn note(&mut self, hash: u64) {
+        self.rows += 1;
+        self.rows_in_streaks += usize::from(mem::replace(&mut self.last_hash, hash) == hash);
+    }
 }
 
 impl<K: Key, V: Serialize, G: Aggregator<V, Acc = A>, A: Data> Combiner<K, V, G, A> {
@@ -75,6 +91,7 @@ impl<K: Key, V: Serialize, G: Aggregator<V, Acc = A>, A: Data> Combiner<K, V, G,
             batch: Vec::new(),
             trial: HitCount { keys_at_end: FIRST_TRIAL, ..HitCount::default() },
             bypass: None,
+            after_streaks: None,
             limit: task.scratch.shares().combiner,
             memory: task.scratch.working(),
         }
@@ -94,8 +111,8 @@ impl<K: Key, V: Serialize, G: Aggregator<V, Acc = A>, A: Data> Combiner<K, V, G,
             // What owns heap memory could be of any size, so it is weighed after each row.
             return if self.batch.len() == BATCH || needs_drop::<(V, A)>() { self.fold_batch() } else { Ok(()) };
         }
-        self.trial.rows += 1;
         let hash = self.keys.table.hash(&key);
+        self.trial.note(hash);
         match self.keys.fold(hash, |known| key.is(known), value, |acc, value| self.aggregator.add(acc, value)) {
             Some(value) => self.keys.insert(hash, key.into_key(), self.aggregator.start(value)),
             None if needs_drop::<A>() => {}
@@ -131,12 +148,12 @@ impl<K: Key, V: Serialize, G: Aggregator<V, Acc = A>, A: Data> Combiner<K, V, G,
     #[inline(always)]
     fn fold_short_keys(&mut self) {
         let (keys, aggregator) = (&mut self.short_keys, &*self.aggregator);
-        self.trial.rows += self.batch.len();
         if keys.table.len() > FIRST_TRIAL {
             self.batch.iter().for_each(|(key, _)| keys.table.prefetch(keys.table.hash(key)));
         }
         for (key, value) in self.batch.drain(..) {
             let hash = keys.table.hash(&key);
+            self.trial.note(hash);
             if let Some(value) = keys.fold(hash, |known| *known == key, value, |acc, value| aggregator.add(acc, value))
             {
                 keys.insert(hash, key, aggregator.start(value));
@@ -154,30 +171,40 @@ impl<K: Key, V: Serialize, G: Aggregator<V, Acc = A>, A: Data> Combiner<K, V, G,
 
     #[cold]
     fn end_trial(&mut self, keys: usize, full: bool) -> Result<()> {
-        let HitCount { rows, keys_at_start, keys_granted, .. } = self.trial;
+        let HitCount { rows, keys_at_start, keys_granted, rows_in_streaks, .. } = self.trial;
         let hits = rows.saturating_sub(keys - keys_at_start);
         // A row that passes the table by is shuffled as an accumulator of its own.
         let bytes_per_row = size_of::<A>() + (self.keys.started() + self.short_keys.started()) / keys.max(1);
         let searches_per_row = (bytes_per_row / BYTES_PER_SEARCH).max(2);
         let pays = hits * searches_per_row >= rows;
-        if !full && (pays || keys < keys_granted) {
-            self.trial = HitCount { rows: 0, keys_at_start: keys, keys_at_end: 2 * keys, keys_granted };
+        let is_streaky = pays && rows_in_streaks >= hits / 8 * 7;
+        if !full && (pays && !is_streaky || keys < keys_granted) {
+            self.trial = HitCount { keys_at_start: keys, keys_at_end: 2 * keys, keys_granted, ..HitCount::default() };
             return Ok(());
         }
         let bytes_per_key = (self.keys.memory() + self.short_keys.memory()) / keys.max(1);
-        self.bypass = (!pays).then(|| Bypass::new(self.limit / bytes_per_key.max(1), searches_per_row));
-        self.trial = HitCount { keys_at_end: if pays { keys } else { 0 }.max(FIRST_TRIAL), ..HitCount::default() };
+        let new_bypass = || Bypass::new(self.limit / bytes_per_key.max(1), searches_per_row);
+        self.bypass = (!pays).then(new_bypass);
+        self.after_streaks = is_streaky.then(|| self.after_streaks.take().unwrap_or_else(new_bypass));
+        let keys_at_end = if pays && !is_streaky { keys.max(FIRST_TRIAL) } else { FIRST_TRIAL };
+        self.trial = HitCount { keys_at_end, ..HitCount::default() };
         self.flush()
     }
 
     fn flush(&mut self) -> Result<()> {
         self.fold_short_keys();
         self.memory.report_peak(self.keys.memory() + self.short_keys.memory());
+        let mut noted = |hash| {
+            if let Some(keys) = self.after_streaks.as_mut().and_then(|bypass| bypass.note(hash)) {
+                self.trial.keys_granted = keys;
+            }
+            hash
+        };
         for (key, accumulator) in self.keys.drain() {
-            self.scatter.add::<A>(&Owned(&key), &accumulator)?;
+            self.scatter.add_hashed::<A>(noted(fast_hash(&key)), &Owned(&key), &accumulator)?;
         }
         for (key, accumulator) in self.short_keys.drain() {
-            key.with_text(|text| self.scatter.add::<A>(&TextKey(text), &accumulator))?;
+            key.with_text(|text| self.scatter.add_hashed::<A>(noted(fast_hash(&text)), &TextKey(text), &accumulator))?;
         }
         if crate::base::same_type::<K, String>() {
             // Each table may fill the whole share, so neither can keep its room.
