@@ -108,11 +108,8 @@ pub(super) fn comparable(name: &str) -> String {
 }
 
 /// For each of `names` that has a column, the index of that column. An exact heading wins over a
-/// loose one. The error is a name that several columns stand for equally well.
-pub(super) fn match_columns(
-    headings: &[String],
-    names: &[&'static str],
-) -> Result<Vec<(usize, &'static str)>, &'static str> {
+/// loose one. The error names a field that several columns stand for equally well.
+pub(super) fn match_columns(headings: &[String], names: &[&'static str]) -> Result<Vec<(usize, &'static str)>, String> {
     let mut matched = Vec::new();
     for &name in names {
         let columns =
@@ -126,7 +123,7 @@ pub(super) fn match_columns(
             // A field and its alias may both be like one heading.
             [column] if matched.iter().any(|&(taken, _)| taken == column) => {}
             [column] => matched.push((column, name)),
-            _ => return Err(name),
+            _ => return Err(format!("several columns could be the field `{name}`")),
         }
     }
     Ok(matched)

@@ -12,7 +12,7 @@ use serde::de::value::{BorrowedStrDeserializer, CowStrDeserializer};
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
 
 use super::fields::{Fields, is_heading_of};
-use super::values::{DateFormats, Fault, visit_text, wants_decimal};
+use super::values::{DateFormats, Fault, read_and_visit, visit_text, wants_decimal};
 
 const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
@@ -156,21 +156,13 @@ struct FolderValue<'f>(Option<&'f str>);
 
 impl<'f> FolderValue<'f> {
     fn text(&self) -> Result<&'f str, Fault> {
-        self.0.ok_or_else(|| Fault::custom("it is null; make the field an `Option`"))
+        self.0.ok_or_else(Fault::null)
     }
 
     fn parse<T: std::str::FromStr>(&self) -> Result<T, Fault> {
         let text = self.text()?;
         text.parse().map_err(|_| Fault::custom(format_args!("{text:?} is not a `{}`", std::any::type_name::<T>())))
     }
-}
-
-macro_rules! values {
-    ($($method:ident => $visit:ident($read:ident),)*) => {$(
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
-            visitor.$visit(self.$read()?)
-        }
-    )*};
 }
 
 impl<'de> Deserializer<'de> for FolderValue<'de> {
@@ -186,7 +178,7 @@ impl<'de> Deserializer<'de> for FolderValue<'de> {
         }
     }
 
-    values! {
+    read_and_visit! {
         deserialize_u8 => visit_u8(parse), deserialize_u16 => visit_u16(parse), deserialize_u32 => visit_u32(parse),
         deserialize_i8 => visit_i8(parse), deserialize_i16 => visit_i16(parse), deserialize_i32 => visit_i32(parse),
         deserialize_u64 => visit_u64(parse), deserialize_u128 => visit_u128(parse), deserialize_f32 => visit_f32(parse),

@@ -111,6 +111,8 @@ impl Inputs {
         let listing = self.listings.get(task.action).expect("a stage pins its files before it runs");
         let Range { start, end } = slice(listing.len, partition, partitions);
         let first_page = listing.pages.partition_point(|(place, _)| *place <= start).saturating_sub(1);
+        #[cfg(feature = "parquet")]
+        let first_file = &InputFile::new(listing.first.clone().unwrap_or_default(), &self.opened_streams);
         let mut window = Window::default();
         for &(mut place, ref page) in listing.pages[first_page..].iter().take_while(|page| page.0 < end && start < end)
         {
@@ -131,7 +133,7 @@ impl Inputs {
                         file,
                         shared: &shared,
                         #[cfg(feature = "parquet")]
-                        first_file: &InputFile::new(listing.first.clone().unwrap_or_default(), &self.opened_streams),
+                        first_file,
                         range,
                     })?;
                 }

@@ -1,7 +1,8 @@
 //! Which partitions of its parents a partition reads: Spark's `NarrowDependency.getParents`.
 //!
 //! An operator states this once. Its tasks compute those partitions, and on a cluster the same answer says
-//! which stored blocks each process must fetch first.
+//! which stored blocks each process must fetch first. Only a union finds its partitions by itself, to skip the
+//! levels of a long fold, and so `rdd/union.rs` must agree with this.
 
 use super::Plan;
 use crate::base::{Result, slice};

@@ -39,9 +39,8 @@ const BATCH: usize = 256;
 /// Folds one task's pairs by key before they are scattered.
 ///
 /// The table grows only while at least half of the rows hit it, or fewer if each would be shuffled as a large
-/// accumulator. Otherwise rows go straight to the
-/// shuffle, whose small buckets are faster than a table that misses the cache, until a
-/// [`Bypass`] finds that keys repeat enough.
+/// accumulator. Otherwise rows go straight to the shuffle, whose small buckets are faster than a table that misses
+/// the cache, until a [`Bypass`] finds that keys repeat enough.
 ///
 /// Nor does it grow while the rows of each key come in a streak, as in a file that is sorted by key. A small
 /// table folds those just as well.

@@ -11,8 +11,8 @@ use serde::de::{Deserializer, Error as _, Visitor};
 use crate::base::known::{self, Direct, Kind, Value};
 use crate::io::Options;
 use crate::io::values::{
-    DecimalMark, Fault, HiddenFields, boolean, does_not_fit, plain_number, short_float, short_integer, usual_value,
-    visit_text, wants_decimal, whole_number,
+    DecimalMark, Fault, HiddenFields, boolean, does_not_fit, plain_number, read_and_visit, short_float, short_integer,
+    usual_value, visit_text, wants_decimal, whole_number,
 };
 
 /// How the fields of one column are read.
@@ -131,15 +131,6 @@ fn not_a(type_name: &str, text: &str, error: &dyn fmt::Display) -> Fault {
     Fault::custom(format_args!("not a `{type_name}` ({error}){hint}"))
 }
 
-macro_rules! values {
-    ($($method:ident => $visit:ident($read:ident),)*) => {$(
-        #[inline]
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
-            visitor.$visit(self.$read()?)
-        }
-    )*};
-}
-
 impl<'de> Deserializer<'de> for Cell<'de> {
     type Error = Fault;
 
@@ -170,7 +161,7 @@ impl<'de> Deserializer<'de> for Cell<'de> {
         }
     }
 
-    values! {
+    read_and_visit! {
         deserialize_u8 => visit_u8(integer), deserialize_i8 => visit_i8(integer),
         deserialize_u16 => visit_u16(integer), deserialize_i16 => visit_i16(integer),
         deserialize_u32 => visit_u32(integer), deserialize_i32 => visit_i32(integer),

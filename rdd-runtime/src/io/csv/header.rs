@@ -218,8 +218,7 @@ fn by_names(
     {
         return Err(two_readings(&header, &rival));
     }
-    let named =
-        match_columns(&header.fields, names).map_err(|name| format!("several columns could be the field `{name}`"))?;
+    let named = match_columns(&header.fields, names)?;
     let Candidate { dialect, raw: header, fields: headings, end } = header;
     let (count, is_spaced) = (headings.len(), is_spaced(&headings));
     Ok((Columns { dialect, header, count, is_spaced, headings, named, ..Columns::default() }, end))

@@ -180,7 +180,8 @@ fn each_stretch(
     visit: &mut dyn FnMut(Stretch<'_>) -> Result<()>,
 ) -> Result<()> {
     let (mut splitter, quoting) = (Splitter::new(dialect), &place.shared.csv.quoting);
-    let (start, mut position) = (chunks.position() - put_back as u64, chunks.position() - put_back as u64);
+    let start = chunks.position() - put_back as u64;
+    let mut position = start;
     while position < end
         && let Some(chunk) = place.next(&mut chunks, put_back)?
     {

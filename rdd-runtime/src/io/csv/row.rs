@@ -253,7 +253,7 @@ impl<'de> Deserializer<'de> for Row<'de> {
             count if columns.named.is_empty() => {
                 Err(Fault::custom(format_args!("{count} fields are too many for the row")))
             }
-            _ => Err(Fault::custom("a field has a column under its name, and another under an alias")),
+            _ => Err(Fault::name_and_alias()),
         }
     }
 

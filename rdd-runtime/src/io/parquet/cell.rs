@@ -25,11 +25,7 @@ impl<'c> Cell<'c> {
     /// The column's values, unless this cell is null. What an array has under a null is junk.
     #[inline(always)]
     pub fn values(self) -> Result<&'c Values, Fault> {
-        if self.is_null() {
-            Err(Fault::custom("it is null; make the field an `Option`"))
-        } else {
-            Ok(&self.column.values)
-        }
+        if self.is_null() { Err(Fault::null()) } else { Ok(&self.column.values) }
     }
 
     #[inline(never)]
@@ -83,8 +79,7 @@ impl<'c> Cell<'c> {
         visitor: V,
     ) -> Result<V::Value, Fault> {
         let binding = of.binding(names, type_name::<V>());
-        let in_doubt = |name| Fault::custom(format_args!("several columns could be the field `{name}`"));
-        visitor.visit_map(self.fields(of, binding.fields.as_ref().map_err(in_doubt)?.iter().copied()))
+        visitor.visit_map(self.fields(of, binding.fields.as_ref().map_err(Fault::custom)?.iter().copied()))
     }
 
     /// Shows the struct `of`. `fields` has the index of each column to show, and its name.
@@ -311,7 +306,7 @@ impl<'c> Deserializer<'c> for Cell<'c> {
         let value = visitor.visit_seq(InOrder(&mut fields))?;
         match fields.fields.next() {
             None => Ok(value),
-            Some(_) => Err(Fault::custom("a field has a column under its name, and another under an alias")),
+            Some(_) => Err(Fault::name_and_alias()),
         }
     }
 

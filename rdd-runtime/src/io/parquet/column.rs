@@ -136,8 +136,8 @@ pub(super) struct Struct {
 #[derive(Clone)]
 pub(super) struct Binding {
     wanted: &'static [&'static str],
-    /// In the order of the fields. The error is a field that several columns could be.
-    pub fields: Result<Vec<(usize, &'static str)>, &'static str>,
+    /// In the order of the fields. The error names a field that several columns could be.
+    pub fields: Result<Vec<(usize, &'static str)>, String>,
     /// Every field has a column, and the visitor is serde's derive, which takes them as a sequence.
     pub goes_by_position: bool,
 }

@@ -107,8 +107,7 @@ fn open_reader(
 
 fn columns_of(schema: &Schema, names: &'static [&'static str], folders: &FolderFields) -> Result<Vec<usize>, String> {
     let headings: Vec<String> = schema.fields().iter().map(|field| field.name().clone()).collect();
-    let columns =
-        match_columns(&headings, names).map_err(|name| format!("several columns could be the field `{name}`"))?;
+    let columns = match_columns(&headings, names)?;
     if columns.is_empty() && folders.is_empty() {
         return Err(format!("it has the columns {headings:?}, and none of the fields {names:?}"));
     }

@@ -7,7 +7,7 @@ use serde::de::Error as _;
 use super::cell::Cell;
 use super::column::{Clock, Start, Values};
 use crate::base::known::{Kind, NANOS_PER_SECOND, SECONDS_PER_DAY, Scaled, Timestamp, Type, Value};
-use crate::io::values::Fault;
+use crate::io::values::{Fault, whole_number};
 
 const NANOSECONDS_PER_MICROSECOND: i128 = 1000;
 
@@ -67,11 +67,7 @@ impl<'c> Cell<'c> {
             Values::ShortDecimal { .. } | Values::Decimal { .. } => {
                 self.decimal().and_then(|decimal| decimal.with_scale(0)).map(|whole| whole.digits)
             }
-            Values::WideDecimal(_) => {
-                let text = self.text()?;
-                let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
-                whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'))
-            }
+            Values::WideDecimal(_) => whole_number(&self.text()?),
             Values::Date(days) => Some(days[self.index].into()),
             Values::Time { clock: Clock { has_other_unit: true, .. }, .. } => {
                 return Err(Fault::custom(

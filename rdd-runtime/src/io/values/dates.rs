@@ -71,12 +71,12 @@ fn read_any_form(text: &str, wanted: Kind, formats: &DateFormats) -> Result<Opti
     rest = Reader(text.as_bytes());
     match rest.date() {
         Some(days) => Ok(with_time(days, rest.0)),
-        None if !formats.0.is_empty() && Reader(text.as_bytes()).doubtful_date().is_some() => Err(formats.none_fits()),
-        None if Reader(text.as_bytes()).doubtful_date().is_some() => Err(Fault::custom(
+        None if Reader(text.as_bytes()).doubtful_date().is_none() => Ok(None),
+        None if !formats.0.is_empty() => Err(formats.none_fits()),
+        None => Err(Fault::custom(
             "the date does not start with a year of four digits, so its order is in doubt; name that, as with \
              `.date_format(\"%d/%m/%Y\")` or `.date_format(\"%m/%d/%Y\")`",
         )),
-        None => Ok(None),
     }
 }
 

@@ -18,6 +18,17 @@ struct Details {
 }
 
 impl Fault {
+    #[cold]
+    pub fn null() -> Self {
+        de::Error::custom("it is null; make the field an `Option`")
+    }
+
+    /// For a struct that has taken fewer values than it has columns.
+    #[cold]
+    pub fn name_and_alias() -> Self {
+        de::Error::custom("a field has a column under its name, and another under an alias")
+    }
+
     pub fn column(&self) -> Option<usize> {
         self.0.column
     }

@@ -18,6 +18,17 @@ pub(crate) use self::numbers::DecimalMark;
 pub(super) use self::numbers::{boolean, has_decimal_comma, plain_number, short_float, short_integer, whole_number};
 use crate::base::known::{self, Kind, Scaled, Type, Value};
 
+/// Defines methods of a deserializer, each of which gets its value from `$read` and shows it with `$visit`.
+macro_rules! read_and_visit {
+    ($($method:ident => $visit:ident($read:ident),)*) => {$(
+        #[inline]
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+            visitor.$visit(self.$read()?)
+        }
+    )*};
+}
+pub(super) use read_and_visit;
+
 /// Shows `text` to a visitor that has asked for text. A known type reads more forms than its own visitor does.
 #[inline]
 pub(super) fn visit_text<'r, V: Visitor<'r>>(
