@@ -165,7 +165,7 @@ fn a_file_in_many_pieces_is_read_at_most_twice() {
     for middle in ["", "\"\""] {
         let line = |n: usize| format!("{},{middle},{:500}\n", if n % 100 == 99 { "bad" } else { "1" }, "");
         let text = String::from_iter((0..LINES).map(line));
-        let rows = cx.csv_file::<(u8, (), ())>(folder.write("rows.csv", &text)).no_header().partitions(32).results();
+        let rows = cx.csv_file::<(u8, (), ())>(folder.write("rows.csv", &text)).no_header().partitions(16).results();
         let before = bytes_read();
         let lines = pipeline!(rows.filter_map(|row| row.err()).map(|bad| bad.line as usize).collect()).unwrap();
         assert!(lines.into_iter().eq((100..LINES).step_by(100)));

@@ -9,7 +9,7 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Mutex;
 
-use super::chunks::{Chunks, line_start};
+use super::chunks::{Chunk, Chunks, first_line_len};
 use super::input::InputFile;
 use crate::base::lock;
 
@@ -61,21 +61,22 @@ impl<S: Summary> Survey<S> {
             let nearest = lock(&self.0).range(..=start).next_back().map(|(&end, &known)| (end, known));
             let (known_end, (known_start, known)) =
                 nearest.filter(|(end, _)| *end > within.start).unwrap_or((within.start, (within.start, S::default())));
-            let from = match start.checked_sub(step).filter(|&from| from > known_end) {
-                Some(from) => line_start(file, from..start, longest_line)?,
-                None => Some(known_end),
-            };
-            let Some(from) = from else {
+            let cut = start.checked_sub(step).filter(|&cut| cut > known_end);
+            // From the byte before a cut, the first line is the end of one that started earlier.
+            let read_from = cut.map_or(known_end, |cut| cut - 1);
+            let (mut from, mut fresh) = (read_from, S::default());
+            if read_from < start {
+                let bytes = file.open(read_from)?.take(start - read_from);
+                let mut chunks = Chunks::new(Box::new(bytes), read_from, longest_line);
+                while let Some(Chunk { bytes, offset, .. }) = chunks.next(0)? {
+                    let skipped = if cut.is_some() && offset == read_from { first_line_len(bytes) } else { 0 };
+                    from += skipped as u64;
+                    fresh = fresh.then(summarise(&bytes[skipped..], offset + skipped as u64));
+                }
+            }
+            if cut.is_some() && from == start {
                 step *= 2;
                 continue;
-            };
-
-            let mut fresh = S::default();
-            if from < start {
-                let mut chunks = Chunks::new(Box::new(file.open(from)?.take(start - from)), from, longest_line);
-                while let Some(chunk) = chunks.next(0)? {
-                    fresh = fresh.then(summarise(chunk.bytes, chunk.offset));
-                }
             }
             (start, all) =
                 if from == known_end { (known_start, known.then(fresh).then(all)) } else { (from, fresh.then(all)) };
