@@ -151,6 +151,32 @@ fn a_wide_table_is_saved_inside_its_budget() {
     assert!(peak < 10, "{peak} MiB");
 }
 
+#[test]
+fn stored_rows_are_borrowed_without_an_allocation_each() {
+    const ROWS: u64 = 200_000;
+    let _turn = turn();
+    let pairs = context(LARGE).range(0..ROWS).map(|n| (format!("the key with the number {n}"), n));
+    let (cached, counted) = (pairs.cache(), pairs.reduce_by_key(|a, b| a + b));
+    let (sorted, joined) = (pairs.sort_by_key(), pairs.map(|(key, n)| (n, key)).join(&pairs.map(|(key, n)| (n, key))));
+    for rows in [&cached, &counted, &sorted] {
+        rows.count().unwrap();
+        let before = ALLOCATIONS.load(Relaxed);
+        let sum = pipeline!(rows.borrow_as::<(&str, u64)>().filter(|(key, _)| key.ends_with('7')).values().sum());
+        let allocations = ALLOCATIONS.load(Relaxed) - before;
+        assert_eq!(sum.unwrap(), (7..ROWS).step_by(10).sum::<u64>());
+        assert!(allocations < ROWS / 20, "{allocations} allocations");
+    }
+
+    joined.count().unwrap();
+    let before = ALLOCATIONS.load(Relaxed);
+    assert_eq!(
+        pipeline!(joined.borrow_as::<(u64, (&str, &str))>().filter(|(_, (a, b))| a == b).count()).unwrap(),
+        ROWS
+    );
+    let allocations = ALLOCATIONS.load(Relaxed) - before;
+    assert!(allocations < ROWS / 20, "{allocations} allocations");
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_file_in_many_pieces_is_read_at_most_twice() {

@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use rdd_runtime::Result;
 use rdd_runtime::prelude::*;
+use rdd_runtime::{CsvFile, Result};
 
 const LOW31: u64 = (1 << 31) - 1;
 
@@ -66,8 +66,7 @@ fn wordcount(cx: &RddContext, dir: &Path) -> Result<u64> {
 
 fn reduce(cx: &RddContext, dir: &Path) -> Result<u64> {
     pipeline!(
-        cx.text_file(dir.join("reduce.csv"))
-            .map(parse_pair)
+        pairs(cx, dir, "reduce.csv")
             .map_values(u64::from)
             .reduce_by_key(|a, b| a + b)
             .map(|(key, sum)| mix(key.into(), sum))
@@ -77,8 +76,7 @@ fn reduce(cx: &RddContext, dir: &Path) -> Result<u64> {
 
 fn group(cx: &RddContext, dir: &Path) -> Result<u64> {
     pipeline!(
-        cx.text_file(dir.join("group.csv"))
-            .map(parse_pair)
+        pairs(cx, dir, "group.csv")
             .group_by_key()
             .map(|(key, values)| mix(key.into(), median(values.into_vec())))
             .sum()
@@ -86,13 +84,9 @@ fn group(cx: &RddContext, dir: &Path) -> Result<u64> {
 }
 
 fn join(cx: &RddContext, dir: &Path) -> Result<u64> {
-    let right = pipeline!(cx.text_file(dir.join("right.csv")).map(parse_pair));
+    let right = pairs(cx, dir, "right.csv");
     pipeline!(
-        cx.text_file(dir.join("left.csv"))
-            .map(parse_pair)
-            .join(&right)
-            .map(|(key, (v, w))| mix(u64::from(key) + u64::from(v), w.into()))
-            .sum()
+        pairs(cx, dir, "left.csv").join(&right).map(|(key, (v, w))| mix(u64::from(key) + u64::from(v), w.into())).sum()
     )
 }
 
@@ -107,7 +101,7 @@ fn sort(cx: &RddContext, dir: &Path) -> Result<u64> {
 }
 
 fn pagerank(cx: &RddContext, dir: &Path) -> Result<u64> {
-    let links = pipeline!(cx.text_file(dir.join("edges.csv")).map(parse_pair).group_by_key());
+    let links = pipeline!(pairs(cx, dir, "edges.csv").group_by_key());
     let mut ranks = links.map_values(|_| 1_000_000u64);
     for _ in 0..10 {
         ranks = pipeline!(
@@ -124,10 +118,8 @@ fn pagerank(cx: &RddContext, dir: &Path) -> Result<u64> {
     pipeline!(ranks.map(|(node, rank)| mix(node.into(), rank)).sum())
 }
 
-#[inline]
-fn parse_pair(line: &str) -> (u32, u32) {
-    let (a, b) = line.split_once(',').expect("a comma");
-    (a.parse().expect("a number"), b.parse().expect("a number"))
+fn pairs(cx: &RddContext, dir: &Path, name: &str) -> CsvFile<(u32, u32)> {
+    cx.csv_file(dir.join(name)).no_header()
 }
 
 fn median(mut values: Vec<u32>) -> u64 {

@@ -50,7 +50,10 @@ fn check_call(call: &Call, operator: &Operator) -> syn::Result<()> {
     if given != expected.len() {
         return Err(Error::new(name.span(), wrong_count(call, operator, &expected)));
     }
-    if let (Some(turbofish), false) = (&call.syntax.turbofish, matches!(operator.kind, Kind::Plain)) {
+    if call.syntax.turbofish.is_none() && matches!(operator.kind, Kind::Borrow) {
+        return Err(Error::new(name.span(), format!("`{name}` needs a type, as in `{name}::<(&str, u64)>()`")));
+    }
+    if let (Some(turbofish), false) = (&call.syntax.turbofish, matches!(operator.kind, Kind::Plain | Kind::Borrow)) {
         let hint = if operator.name == "collect" { "it always gives a `Vec`" } else { "its rows settle its types" };
         return Err(Error::new_spanned(turbofish, format!("`{name}` takes no type arguments: {hint}")));
     }

@@ -18,6 +18,7 @@ pub fn expand(chain: &Chain, parts: Vec<Part>) -> TokenStream {
     let private = quote!(#runtime::__private);
     let parts = parts.iter().map(|part| match part {
         Part::Link(link) => quote!(#link),
+        Part::IntoRdd(call) => quote_spanned!(call.syntax.method.span()=> .into_rdd()),
         Part::Loop(fused) => expand_loop(&private, fused),
     });
     quote!(#root #(#parts)*)
@@ -63,14 +64,17 @@ fn expand_loop(private: &TokenStream, fused: &Loop) -> TokenStream {
     };
     let partitioning = if steps.iter().all(keeps_keys) { quote!(Kept) } else { quote!(Lost) };
     let sites = steps.iter().map(Step::site);
-    let Outside { args: values, checks, setup, moves } = outside;
+    let Outside { args: values, checks, setup, tables, needs_order, moves } = outside;
+    let order = if needs_order { quote!(Needed) } else { quote!(Free) };
     let ok = quote!(::core::result::Result::Ok(()));
     let steps = quote! {
         #private::Steps {
             sites: &[#(#sites),*],
             partitioning: #private::Partitioning::#partitioning,
+            order: #private::RowOrder::#order,
             args: (#(#values,)*),
             check: |#args| { let _ = #args; #(#checks)* #ok },
+            tables: |#args| { let _ = #args; ::std::vec![#(#tables),*] },
         }
     };
     let (moves, row) = (moves.then(|| quote!(move)), local("row", first));
@@ -85,6 +89,10 @@ fn expand_loop(private: &TokenStream, fused: &Loop) -> TokenStream {
     };
 
     let feed = match fused.source {
+        Some(call) if call.operator.is_some_and(|operator| matches!(operator.kind, Kind::Borrow)) => {
+            let family = &call.syntax.turbofish;
+            quote_spanned!(call.syntax.method.span()=> .pipeline_borrow_as #family ())
+        }
         Some(call) => {
             let (name, partitions, args) = (base_name(call), partitions(call), call.args());
             quote_spanned!(name.span()=> .pipeline_sources().#name(#partitions #(#args),*))

@@ -1,11 +1,15 @@
-//! Sources whose rows borrow from their file.
+//! Sources whose rows borrow from their file, or from the store.
 //!
 //! `Line<'_>` is a different type for each record, so it cannot be a method's type argument. The macro turns
 //! `.csv_file::<Line<'_>>(path)` into a call that names the whole family of those types.
 
 use proc_macro2::{Ident, Span, TokenTree};
+use quote::quote_spanned;
 use syn::visit_mut::{self, VisitMut};
-use syn::{ExprMethodCall, Lifetime, parse_quote_spanned};
+use syn::{Lifetime, parse_quote_spanned};
+
+use crate::operators::Kind;
+use crate::parse::Call;
 
 /// Each source, and the runtime's reader for it.
 const READERS: &[(&str, &str)] = &[
@@ -15,19 +19,21 @@ const READERS: &[(&str, &str)] = &[
     ("parquet_file", "ParquetReader"),
 ];
 
-/// Rewrites `call`, if it is such a source.
-pub fn lend_rows(call: &mut ExprMethodCall, runtime: &TokenTree) {
-    let Some((_, reader)) = READERS.iter().find(|(source, _)| call.method == source) else { return };
+/// Rewrites `call`, if it is such a source, or `borrow_as`.
+pub fn lend_rows(call: &mut Call, runtime: &TokenTree) {
+    let borrows = call.operator.is_some_and(|operator| matches!(operator.kind, Kind::Borrow));
+    let call = &mut call.syntax;
     let Some(mut row) = call.turbofish.as_ref().and_then(|types| types.args.first()).cloned() else { return };
     let mut naming = NameLifetimes { name: Lifetime::new("'__row", Span::mixed_site()), has_named: false };
     naming.visit_generic_argument_mut(&mut row);
-    if naming.has_named {
-        let (span, name) = (call.method.span(), naming.name);
+    let (span, name) = (call.method.span(), naming.name);
+    let family = quote_spanned!(span=> dyn for<#name> #runtime::format::Lend<#name, Row = #row>);
+    if borrows {
+        call.turbofish = Some(parse_quote_spanned!(span=> ::<#family>));
+    } else if let Some((_, reader)) = READERS.iter().find(|(source, _)| naming.has_named && call.method == source) {
         let reader = Ident::new(reader, span);
         call.method = Ident::new("lent_records", span);
-        call.turbofish = Some(parse_quote_spanned! {span=>
-            ::<#runtime::format::#reader, dyn for<#name> #runtime::format::Lend<#name, Row = #row>>
-        });
+        call.turbofish = Some(parse_quote_spanned!(span=> ::<#runtime::format::#reader, #family>));
     }
 }
 

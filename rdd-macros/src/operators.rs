@@ -25,6 +25,8 @@ pub enum Input {
 pub enum Kind {
     /// Starts a loop, from the context.
     Source,
+    /// Starts a loop, from an RDD whose rows it reads as another type.
+    Borrow,
     /// Is a part of a loop.
     RowWise(RowWise),
     /// Takes the rows of a loop without a buffer.
@@ -104,6 +106,7 @@ const fn of_pairs(operator: Operator) -> Operator {
 const OTHERS: &[Operator] = &[
     source("parallelize", &["rows"]),
     source("range", &["start..end"]),
+    Operator { kind: Kind::Borrow, ..plain("borrow_as", &[]) },
     //
     by_key("reduce_by_key", &["|a, b|"]),
     by_key("fold_by_key", &["zero", "|a, b|"]),
@@ -184,8 +187,6 @@ const OTHERS: &[Operator] = &[
     plain("materialize", &[]),
     plain("checkpoint", &["dir"]),
     plain("random_split", &["&[weights]", "seed"]),
-    of_pairs(plain("broadcast_join", &["&small"])),
-    of_pairs(plain("broadcast_left_outer_join", &["&small"])),
     action(of_pairs(plain("lookup", &["&key"]))),
     action(plain("for_each_partition", &["|rows|"])),
     action(plain("try_for_each_partition", &["|rows|"])),

@@ -62,7 +62,7 @@ impl Parse for Chain {
         recognise(&mut links);
         for link in &mut links {
             if let Link::Call(call) = link {
-                crate::lent_rows::lend_rows(&mut call.syntax, &runtime);
+                crate::lent_rows::lend_rows(call, &runtime);
             }
         }
         Ok(Self { runtime, root, links })

@@ -8,11 +8,13 @@ pub enum Part<'c> {
     /// Is called as it is written.
     Link(&'c Link),
     Loop(Loop<'c>),
+    /// Makes an RDD of the output of this shuffle, since no loop starts there.
+    IntoRdd(&'c Call),
 }
 
 #[derive(Default)]
 pub struct Loop<'c> {
-    /// `None` if the loop reads the RDD or file source before it.
+    /// `None` if the loop reads the RDD, shuffle or file source before it.
     pub source: Option<&'c Call>,
     pub steps: Vec<&'c Call>,
     pub end: End<'c>,
@@ -37,15 +39,31 @@ pub fn plan(chain: &Chain) -> Vec<Part<'_>> {
             Some((call, Kind::Sink(_), _)) => {
                 parts.push(Part::Loop(Loop { end: End::Sink(call), ..open.take().unwrap_or_default() }));
             }
+            Some((call, Kind::Borrow, _)) => {
+                end_in_rdd(&mut parts, open.replace(Loop { source: Some(call), ..Loop::default() }), End::Rdd);
+            }
             other => {
                 let end = if let Some((call, _, Input::Pairs)) = other { End::PairsFor(call) } else { End::Rdd };
-                parts.extend(open.take().map(|open| Part::Loop(Loop { end, ..open })));
+                end_in_rdd(&mut parts, open.take(), end);
                 parts.push(Part::Link(link));
             }
         }
     }
-    parts.extend(open.map(Part::Loop));
+    end_in_rdd(&mut parts, open, End::Rdd);
     parts
+}
+
+/// Ends the `open` loop, or else the shuffle that has just been added.
+fn end_in_rdd<'c>(parts: &mut Vec<Part<'c>>, open: Option<Loop<'c>>, end: End<'c>) {
+    match (open, parts.last()) {
+        (Some(open), _) => parts.push(Part::Loop(Loop { end, ..open })),
+        (None, Some(&Part::Loop(Loop { end: End::Sink(call), .. })))
+            if call.operator.is_some_and(|operator| !operator.is_action) =>
+        {
+            parts.push(Part::IntoRdd(call));
+        }
+        (None, _) => {}
+    }
 }
 
 /// An operator is left out of the loop if its closure would not compile there.

@@ -8,6 +8,7 @@ use syn::spanned::Spanned;
 use crate::inline::Applied;
 use crate::operators::{Input, Kind};
 use crate::row_wise::Form;
+use crate::shape::shape_of;
 use crate::spans::{local, private};
 use crate::step::{Lending, Outside, Step};
 
@@ -135,6 +136,27 @@ impl RowCode<'_, '_> {
 
     /// A mutable variable of the operator's own, which each task sets to `start` before its first row.
     pub fn state(&mut self, start: TokenStream) -> TokenStream {
+        self.needs_rows_in_order();
+        self.local_of_task(start)
+    }
+
+    /// Keeps other threads from helping with a partition's rows.
+    pub fn needs_rows_in_order(&mut self) {
+        self.outside.needs_order = true;
+    }
+
+    /// Has a table made of the operator's argument, and returns an iterator over the pair's matches in it.
+    pub fn broadcast_matches(&mut self, is_outer: bool) -> TokenStream {
+        let (runtime, site, small, span) = (self.step.private, self.step.site(), self.written(0), self.step.span());
+        let small = self.outside.evaluate_once(&quote_spanned!(span=> #runtime::Broadcast::new(#small, #site)));
+        let index = self.step.index;
+        self.outside.tables.push(quote!((#index, #small.broadcasted())));
+        let (table, Variables { key, value, .. }) = (self.local_of_task(quote!(#small.table())), self.variables());
+        let [key_shape, value_shape] = [&key, &value].map(|part| shape_of(&self.private(), part, 1, span));
+        quote_spanned!(span=> #table.matches((#key_shape, #key), (#value_shape, #value), #is_outer))
+    }
+
+    fn local_of_task(&mut self, start: TokenStream) -> TokenStream {
         let Variables { reader, .. } = self.variables();
         let (guard, site) = (local("guard", self.step.span()), self.step.site());
         let state = format_ident!("state{}", self.step.index, span = reader.span());

@@ -55,6 +55,7 @@ pub const ROW_WISE: &[Operator] = &[
         quote!((#key, #row))
     }),
     row_wise("inspect", &["|row|"], Any, Map, Kept, |code, Variables { row, .. }| {
+        code.needs_rows_in_order();
         let nothing = code.call_without_lending([quote!(&#row)]);
         quote_spanned!(row.span()=> { let () = #nothing; #row })
     }),
@@ -110,6 +111,17 @@ pub const ROW_WISE: &[Operator] = &[
     row_wise("sample_with_replacement", &["fraction", "seed"], Any, Each, Kept, |code, Variables { row, .. }| {
         let sampler = sampler(code, quote!(with_replacement));
         quote_spanned!(row.span()=> ::core::iter::repeat_n(#row, #sampler.copies()))
+    }),
+    row_wise("broadcast_join", &["&small"], Pairs, Each, Kept, |code, Variables { row, key, value, .. }| {
+        code.change_each_row(quote_spanned!(row.span()=> {
+            let (#key, #value, ::core::option::Option::Some(other)) = #row else { continue };
+            (#key, (#value, other))
+        }));
+        code.broadcast_matches(false)
+    }),
+    row_wise("broadcast_left_outer_join", &["&small"], Pairs, Each, Kept, |code, Variables { row, .. }| {
+        code.change_each_row(quote_spanned!(row.span()=> (#row.0, (#row.1, #row.2))));
+        code.broadcast_matches(true)
     }),
 ];
 

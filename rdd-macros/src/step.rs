@@ -21,6 +21,10 @@ pub struct Outside {
     pub checks: Vec<TokenStream>,
     /// Statements at the start of each task.
     pub setup: Vec<TokenStream>,
+    /// Expressions for the tables among `args`, each after its operator's index.
+    pub tables: Vec<TokenStream>,
+    /// Some operator must see a partition's rows in order.
+    pub needs_order: bool,
     /// Some closure is `move`.
     pub moves: bool,
 }

@@ -85,8 +85,9 @@ pub mod __private {
     pub use crate::base::Site;
     pub use crate::fusion::drops::{Inert, Resource, Resume, Turn, in_order, type_of};
     pub use crate::fusion::shape::{Own, Shown, shape_of};
-    pub use crate::fusion::{KeySampler, Sampling, Steps, attempt, call, call2, kept, numbered};
+    pub use crate::fusion::{KeySampler, RowOrder, Sampling, Steps, attempt, call, call2, kept, numbered};
     pub use crate::plan::Partitioning;
+    pub use crate::rdd::Broadcast;
 }
 
 #[doc = include_str!("pipeline.md")]

@@ -430,11 +430,11 @@ fn the_closure_of_with_iter_may_wait_for_another_threads_action() -> Result<()> 
 #[test]
 fn the_tables_of_broadcast_joins_share_one_limit() -> Result<()> {
     let cx = context(TINY);
-    let small = cx.range(0..40_000).key_by(|n| *n);
+    let small = cx.range(0..80_000).key_by(|n| *n);
     let (first, second) = (small.broadcast_join(&small), small.broadcast_join(&small));
-    assert_eq!(first.count()?, 40_000);
+    assert_eq!(first.count()?, 80_000);
     assert_fails(second.count(), Usage, &["broadcast_join at", "8.0 MiB"]);
     drop(first);
-    assert_eq!(second.count()?, 40_000);
+    assert_eq!(second.count()?, 80_000);
     Ok(())
 }

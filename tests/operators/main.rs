@@ -5,6 +5,8 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod balance;
+mod borrowed;
 mod closures;
 mod failures;
 mod injected_faults;

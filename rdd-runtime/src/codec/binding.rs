@@ -9,6 +9,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use super::schema::Schema;
+use super::view::is_viewing;
 
 /// A schema's bindings, as a list that only grows. Nearly always there is one.
 #[derive(Default)]
@@ -16,6 +17,10 @@ pub(super) struct Bindings(OnceLock<Box<Binding>>);
 
 pub(super) struct Binding {
     visitor: TypeId,
+    /// The visitor of a [view](super::view). Then `visitor` is none, so that no other reader gets this binding.
+    viewer: Option<TypeId>,
+    /// A field that the view has, and the schema has not.
+    pub lacking: Option<&'static str>,
     /// The names that the visitor takes, with their aliases.
     wanted: &'static [&'static str],
     is_derived: bool,
@@ -57,10 +62,12 @@ impl Bindings {
         visitor_name: &str,
         wanted: &'static [&'static str],
     ) -> &'static Binding {
+        let (visitor, viewer) = if is_viewing() { (TypeId::of::<Self>(), Some(visitor)) } else { (visitor, None) };
         let mut link = &schema.bindings;
         loop {
-            let binding = link.0.get_or_init(|| Box::new(Binding::new(schema, visitor, visitor_name, wanted)));
-            if binding.visitor == visitor {
+            let binding =
+                link.0.get_or_init(|| Box::new(Binding::new(schema, (visitor, viewer), visitor_name, wanted)));
+            if (binding.visitor, binding.viewer) == (visitor, viewer) {
                 return binding;
             }
             link = &binding.next;
@@ -75,10 +82,15 @@ impl Bindings {
 }
 
 impl Binding {
-    fn new(schema: &Schema, visitor: TypeId, visitor_name: &str, wanted: &'static [&'static str]) -> Self {
+    fn new(
+        schema: &Schema,
+        (visitor, viewer): (TypeId, Option<TypeId>),
+        visitor_name: &str,
+        wanted: &'static [&'static str],
+    ) -> Self {
         let is_derived = is_derived_visitor(visitor_name);
         let target = |position: usize| {
-            if !is_derived || wanted.contains(&&*schema.fields[position]) {
+            if !is_derived || viewer.is_some() || wanted.contains(&&*schema.fields[position]) {
                 return Target::Same;
             }
             let candidates = candidates(&schema.fields, wanted, position);
@@ -86,6 +98,9 @@ impl Binding {
         };
         let binding = Self {
             visitor,
+            viewer,
+            lacking: viewer
+                .and_then(|_| wanted.iter().copied().find(|name| !schema.fields.iter().any(|own| own == name))),
             wanted,
             is_derived,
             is_reordered: !schema

@@ -16,6 +16,19 @@ pub(crate) fn encode<T: Serialize + ?Sized>(value: &T, out: &mut Vec<u8>) -> cra
     Ok(Encoder::new(out).value(value)?)
 }
 
+/// Starts a tuple of two values, which the caller appends.
+#[inline(always)]
+pub(crate) fn start_pair(out: &mut Vec<u8>) {
+    out.extend_from_slice(&[tag::TUPLE, tag::LARGE, 2]);
+}
+
+/// Appends an encoded value as an `Option`, which is `None` if the value has no bytes.
+#[inline(always)]
+pub(crate) fn append_optional(value: &[u8], out: &mut Vec<u8>) {
+    out.push(if value.is_empty() { tag::NONE } else { tag::SOME });
+    out.extend_from_slice(value);
+}
+
 pub(super) struct Encoder<'b> {
     out: &'b mut Vec<u8>,
     /// Set while every earlier element of the enclosing sequence is a number of one type.

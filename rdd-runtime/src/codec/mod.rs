@@ -18,15 +18,16 @@ mod rows_hash;
 mod schema;
 mod tag;
 mod trial;
+mod view;
 mod weigh;
 
 use std::fmt;
 
 pub(crate) use binding::is_derived_visitor;
 pub(crate) use decode::Decoder;
-pub(crate) use encode::{compounds, encode, ignore_values, too_deep};
+pub(crate) use encode::{append_optional, compounds, encode, ignore_values, start_pair, too_deep};
 pub(crate) use fingerprint::{fingerprint, hash};
-pub(crate) use round_trip::{SpotCheck, check_value};
+pub(crate) use round_trip::{SpotCheck, as_stored, check_value};
 pub(crate) use rows_hash::RowsHash;
 pub(crate) use schema::{export_schemas, import_schemas};
 pub(crate) use weigh::heap_bytes;
@@ -69,6 +70,9 @@ impl serde::ser::Error for Error {
 
 impl serde::de::Error for Error {
     fn custom<T: fmt::Display>(message: T) -> Self {
+        if view::is_viewing() {
+            return Self::new(message);
+        }
         Self::new(format_args!("a row's `Deserialize` refused what its `Serialize` wrote: {message}"))
     }
 

@@ -128,6 +128,13 @@ fn check_same_key<K: Key>(key: &impl Equivalent<K>, decoded: &K) -> crate::base:
     if key.is(decoded) && hash(key) == hash(decoded) { Ok(()) } else { Err(unequal_key(type_name::<K>()).into()) }
 }
 
+/// The `T` that `row` stands for, as it would come out of the store.
+pub(crate) fn as_stored<T: Data>(row: &impl Serialize) -> crate::base::Result<T> {
+    let mut encoded = Vec::new();
+    encode(row, &mut encoded)?;
+    if is_of_std(type_name::<T>()) { Decoder::new(&encoded).read() } else { Ok(read_back(&encoded)?) }
+}
+
 /// Fails unless `encoded`, which is one `T`, comes back as it is.
 pub(crate) fn check_value<T: Data>(encoded: &[u8]) -> crate::base::Result<()> {
     if !is_of_std(type_name::<T>()) {

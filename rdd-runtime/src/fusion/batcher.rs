@@ -3,7 +3,7 @@
 use std::mem::needs_drop;
 
 use super::shape::Owns;
-use super::{Push, Sink};
+use super::{Push, Sink, Unrecorded};
 use crate::base::Result;
 use crate::schedule::{Downstream, Scope};
 
@@ -86,6 +86,8 @@ impl<'d, T> Batcher<'d, T> {
 }
 
 impl<T> Sink for &mut Batcher<'_, T> {
+    type Recording = Unrecorded;
+
     const BUFFERS: bool = true;
     const ENDS_STAGE: bool = false;
 

@@ -3,11 +3,12 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::{Out, PartitionReader, Sink, Source};
+use super::recording::Recorder;
+use super::{Out, PartitionReader, Recording, Replay, Sink, Source, Steps};
 use crate::base::{Data, Result, Site, catch};
 use crate::observe::Ledger;
-use crate::plan::{Computed, Partitioning, Plan};
-use crate::schedule::{Job, PerPartition, Results, Scope, Task};
+use crate::plan::{Computed, Plan};
+use crate::schedule::{Division, Job, PerPartition, Results, Scope, Task, Work, with_helpers};
 
 /// The start of a loop: a source of rows, with its plan.
 pub struct Feed<'a, Src> {
@@ -15,56 +16,24 @@ pub struct Feed<'a, Src> {
     pub(crate) source: Src,
 }
 
-/// The row-wise operators of a loop, apart from their code.
-pub struct Steps<'s, A> {
-    /// The operators, in order.
-    pub sites: &'s [Site],
-    /// `Kept` if every operator keeps the partitioner.
-    pub partitioning: Partitioning,
-    /// The operators' arguments other than closures, which are evaluated once.
-    pub args: A,
-    /// Refuses bad arguments before anything runs.
-    pub check: fn(&A) -> Result<()>,
-}
-
-impl<'s> Steps<'s, ()> {
-    pub(crate) fn of(sites: &'s [Site], partitioning: Partitioning) -> Self {
-        Self { sites, partitioning, args: (), check: |()| Ok(()) }
-    }
-}
-
-impl<'a, A: Send + Sync + 'a> Steps<'_, A> {
-    /// The plan of the loop, and its arguments. A loop without operators has the plan of its source, and so
-    /// can reuse the blocks that have been shuffled from that source before.
-    pub(crate) fn after(self, source: &Arc<Plan<'a>>) -> (Arc<Plan<'a>>, Arc<A>) {
-        let Self { sites, partitioning, args, check } = self;
-        let args = Arc::new(args);
-        if sites.is_empty() {
-            return (source.clone(), args);
-        }
-        let checked = args.clone();
-        (source.then(sites, move |parent| check(&checked).map(|()| parent.after(partitioning))).into(), args)
-    }
-}
-
 impl<'a, Src: Source + 'a> Feed<'a, Src> {
     /// A loop that ends in the shuffle or action at `site`.
     pub fn fuse<A: Send + Sync + 'a, T: 'a, S: Sink + 'a>(
         self,
-        steps: Steps<'_, A>,
+        steps: Steps<'_, 'a, A>,
         site: Site,
         body: impl for<'t> Fn(&A, PartitionReader<'t, Src>, &mut Out<'t, T, S>) -> Result<()> + Send + Sync + 'a,
     ) -> Loop<'a, T, S> {
         let (plan, args) = steps.after(&self.plan);
-        let run = move |task: &Task, partition, sink| {
-            let mut out = Out::new(task, &site, sink);
+        let run = move |task: &Task, partition, sink, recorder| {
+            let mut out = Out::to(task, &site, sink, recorder);
             let reader = self.reader(task, partition)?;
             let outcome =
                 if S::OUTLIVES_PANIC { catch(|| body(&args, reader, &mut out)) } else { body(&args, reader, &mut out) };
             task.count_rows(out.rows);
             Ok((out.sink, outcome))
         };
-        Loop { plan, site, run: Box::new(run), ledger: Ledger::default(), rows: PhantomData }
+        Loop { plan, site, run: Box::new(run), ledger: Arc::default(), rows: PhantomData }
     }
 
     pub(crate) fn reader<'t>(&'t self, task: &'t Task, partition: usize) -> Result<PartitionReader<'t, Src>> {
@@ -72,22 +41,26 @@ impl<'a, Src: Source + 'a> Feed<'a, Src> {
     }
 }
 
-/// Takes the sink by value, which lets it live in registers, and gives it back with the outcome.
-type RunPartition<'a, S> = Box<dyn Fn(&Task, usize, S) -> Result<(S, Result<()>)> + Send + Sync + 'a>;
+/// Takes the sink by value, which lets it live in registers, and gives it back with the outcome. A helper has a
+/// recorder instead.
+type RunPartition<'a, S> =
+    Box<dyn Fn(&Task, usize, Option<S>, Option<RecorderFor<S>>) -> Result<(Option<S>, Result<()>)> + Send + Sync + 'a>;
+
+type RecorderFor<S> = Arc<Recorder<<S as Sink>::Recording>>;
 
 /// A loop that pushes rows standing for `T`s into a sink of type `S`. Each shuffle and action is a
 /// method on the loop with its sink, next to the plain method of the same name.
 #[must_use]
-pub struct Loop<'a, T, S> {
+pub struct Loop<'a, T, S: Sink> {
     pub(crate) plan: Arc<Plan<'a>>,
     /// The operator that the sink belongs to.
     pub(crate) site: Site,
     run: RunPartition<'a, S>,
-    ledger: Ledger,
+    ledger: Arc<Ledger>,
     rows: PhantomData<fn() -> T>,
 }
 
-impl<T, S> Loop<'_, T, S> {
+impl<T, S: Replay> Loop<'_, T, S> {
     /// Pushes one partition into `sink`, or as much as it wants, and then finishes it.
     pub(crate) fn run<R>(
         &self,
@@ -97,9 +70,43 @@ impl<T, S> Loop<'_, T, S> {
         finish: impl FnOnce(S, Result<()>) -> Result<R>,
     ) -> Result<R> {
         let scope = Scope::enter(task, self.site);
-        let outcome = (self.run)(task, partition, sink).and_then(|(sink, outcome)| finish(sink, outcome));
+        let division = Division::begin(task, S::Recording::EXISTS && self.plan.is_divisible);
+        let outcome = self.fill(task, partition, sink, &division).and_then(|(sink, outcome)| finish(sink, outcome));
         scope.settle(&self.ledger, partition, outcome.as_ref().err());
+        if let (Some(tally), Ok(_)) = (task.turns.tally(), &outcome) {
+            tally.settle();
+        }
         outcome
+    }
+
+    /// Runs the loop alone, and with helpers for as long as its rows are slow.
+    fn fill(&self, task: &Task, partition: usize, mut sink: S, division: &Division<'_>) -> Result<(S, Result<()>)> {
+        loop {
+            let (returned, outcome) = (self.run)(task, partition, Some(sink), None)?;
+            sink = returned.expect("a loop gives back its sink");
+            let Some(first_row) = division.handed_over(&outcome).filter(|_| S::Recording::EXISTS) else {
+                return Ok((sink, outcome));
+            };
+            match self.fill_with_helpers(task, partition, first_row, &mut sink) {
+                Ok(Some(first_left)) => division.resume(first_left),
+                outcome => return Ok((sink, outcome.map(drop))),
+            }
+        }
+    }
+
+    /// Returns the first row that the helpers have left, if any.
+    fn fill_with_helpers(&self, task: &Task, partition: usize, first_row: u64, sink: &mut S) -> Result<Option<u64>> {
+        let Some(blank) = sink.blank() else { return Ok(Some(first_row)) };
+        let recorders =
+            Vec::from_iter((0..task.scratch.shares().slots).map(|_| Arc::new(Recorder::new(blank.empty()))));
+        let record = |helper: &Task, index: usize| {
+            let scope = Scope::enter(helper, self.site);
+            let (_, outcome) = (self.run)(helper, partition, None, Some(recorders[index].clone()))?;
+            scope.settle(&self.ledger, partition, outcome.as_ref().err());
+            outcome
+        };
+        let mut replay = |index: usize| task.sink_guard(&self.site).over(|| recorders[index].replay_oldest(task, sink));
+        with_helpers(task, first_row, Work { record: &record, replay: &mut replay })
     }
 
     /// Runs the stage that ends in this loop, after all that it needs.

@@ -1,7 +1,10 @@
 //! The end of a loop.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 
+use super::Recording;
+use super::recording::Recorder;
 use super::shape::Shape;
 use crate::base::{Result, Site};
 use crate::schedule::Task;
@@ -13,6 +16,9 @@ const FIRST_PAUSE: usize = 32;
 
 /// What one task does with the rows of a loop.
 pub trait Sink {
+    /// How rows wait for this sink, when other threads help its task with slow closures.
+    type Recording: Recording;
+
     /// Whether the sink works on rows some time after it got them. If so, its failure is not blamed on the
     /// input line that is being read.
     const BUFFERS: bool = false;
@@ -34,13 +40,19 @@ pub trait Sink {
 /// A sink that takes rows of type `R` and shape `Sh`.
 pub trait Push<Sh, R>: Sink {
     fn push(&mut self, row: R) -> Result<()>;
+
+    fn record(_recording: &mut Self::Recording, _row: R) -> Result<()> {
+        unreachable!("the sink has given no blank recording")
+    }
 }
 
 /// Where a loop's body puts rows that stand for `T`s.
-pub struct Out<'t, T, S> {
+pub struct Out<'t, T, S: Sink> {
     pub(crate) task: &'t Task,
     site: &'t Site,
-    pub(super) sink: S,
+    /// A helper has a recorder in place of the sink. They are not one enum, so that the sink can stay in registers.
+    pub(super) sink: Option<S>,
+    recorder: Option<Arc<Recorder<S::Recording>>>,
     pub(super) rows: u64,
     owned: PhantomData<fn(T)>,
 }
@@ -48,7 +60,17 @@ pub struct Out<'t, T, S> {
 impl<'t, T, S: Sink> Out<'t, T, S> {
     #[inline(always)]
     pub(crate) fn new(task: &'t Task, site: &'t Site, sink: S) -> Self {
-        Self { task, site, sink, rows: 0, owned: PhantomData }
+        Self::to(task, site, Some(sink), None)
+    }
+
+    #[inline(always)]
+    pub(super) fn to(
+        task: &'t Task,
+        site: &'t Site,
+        sink: Option<S>,
+        recorder: Option<Arc<Recorder<S::Recording>>>,
+    ) -> Self {
+        Self { task, site, sink, recorder, rows: 0, owned: PhantomData }
     }
 
     #[inline(always)]
@@ -75,7 +97,11 @@ impl<'t, T, S: Sink> Out<'t, T, S> {
         S: Push<Sh, R>,
     {
         let guard = if S::BUFFERS { self.task.sink_guard(self.site) } else { self.task.guard(self.site) };
-        self.sink.push(row)?;
+        match (&mut self.sink, &self.recorder) {
+            (Some(sink), _) => sink.push(row)?,
+            (None, Some(recorder)) if S::Recording::EXISTS => recorder.record::<S, Sh, R>(self.task, row)?,
+            (None, _) => {}
+        }
         guard.done();
         self.rows += u64::from(S::ENDS_STAGE);
         Ok(())
@@ -90,8 +116,18 @@ impl<'t, T, S: Sink> Out<'t, T, S> {
         }
         self.task.poll()?;
         let guard = self.task.sink_guard(self.site);
-        self.sink.pause()?;
+        self.sink.as_mut().map_or(Ok(()), S::pause)?;
         guard.done();
+        Ok(())
+    }
+
+    /// Called by a source after `rows` rows, whether they were its task's own or not.
+    #[inline(always)]
+    pub(crate) fn passed(&mut self, rows: u64) -> Result<()> {
+        if self.task.turns.pass(rows) {
+            self.pause()?;
+            self.task.turns.next(self.task)?;
+        }
         Ok(())
     }
 

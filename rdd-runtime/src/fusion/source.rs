@@ -1,7 +1,6 @@
 //! The start of a loop.
 
 use std::ops::Range;
-use std::time::{Duration, Instant};
 
 use super::{Out, Sink};
 use crate::base::Result;
@@ -17,7 +16,8 @@ pub trait Source: Send + Sync {
         None
     }
 
-    /// Must call [`Out::pause`] often, and before anything that may take long.
+    /// Must call [`Out::pause`] often, and before anything that may take long. If its plan is divisible, it must give
+    /// its rows through [`in_turn`] or [`each_index`].
     fn each<'t, T, S: Sink>(
         &self,
         partition: usize,
@@ -55,39 +55,34 @@ impl<Src: Source> PartitionReader<'_, Src> {
     }
 }
 
-/// Runs `body` for each index, in chunks that the compiler can vectorise. They grow while they are
-/// quick, so a loop of slow rows still stops promptly.
+/// Runs `body` with `row`, unless that row is for another thread.
+#[inline(always)]
+pub(crate) fn in_turn<'t, R, T, S: Sink>(
+    row: R,
+    out: &mut Out<'t, T, S>,
+    body: &mut impl FnMut(R, &mut Out<'t, T, S>) -> Result<()>,
+) -> Result<()> {
+    if out.task.turns.are_own() {
+        body(row, out)?;
+    }
+    out.passed(1)
+}
+
+/// Runs `body` for each index, a turn at a time, so that the compiler can vectorise it. Turns are short while rows
+/// are slow, so such a loop still stops promptly.
 #[inline(always)]
 pub(crate) fn each_index<'t, T, S: Sink>(
     mut indexes: Range<u64>,
     out: &mut Out<'t, T, S>,
     mut body: impl FnMut(Range<u64>, &mut Out<'t, T, S>) -> Result<()>,
 ) -> Result<()> {
-    let mut pace = Pace { rows: 1, since: Instant::now() };
     while !indexes.is_empty() {
-        let end = indexes.start + pace.rows.min(indexes.end - indexes.start);
-        body(indexes.start..end, out)?;
-        indexes.start = end;
-        out.pause()?;
-        pace.adjust();
+        let len = out.task.turns.left().min(indexes.end - indexes.start);
+        if out.task.turns.are_own() {
+            body(indexes.start..indexes.start + len, out)?;
+        }
+        indexes.start += len;
+        out.passed(len)?;
     }
     Ok(())
-}
-
-/// The size of the next chunk, which doubles or halves until a chunk takes about `CHUNK_TIME`.
-struct Pace {
-    rows: u64,
-    since: Instant,
-}
-
-impl Pace {
-    const MOST_ROWS: u64 = 8192;
-    const CHUNK_TIME: Duration = Duration::from_millis(1);
-
-    fn adjust(&mut self) {
-        let now = Instant::now();
-        let quick = now - self.since < Self::CHUNK_TIME;
-        let rows = if quick { self.rows * 2 } else { self.rows / 2 };
-        *self = Self { rows: rows.clamp(1, Self::MOST_ROWS), since: now };
-    }
 }

@@ -109,6 +109,9 @@ impl Inputs {
         read: &mut dyn FnMut(&Piece<'_>) -> Result<()>,
     ) -> Result<()> {
         let listing = self.listings.get(task.action).expect("a stage pins its files before it runs");
+        if listing.version.stream.is_some() {
+            task.turns.stay_alone();
+        }
         let Range { start, end } = slice(listing.len, partition, partitions);
         let first_page = listing.pages.partition_point(|(place, _)| *place <= start).saturating_sub(1);
         #[cfg(feature = "parquet")]

@@ -39,7 +39,7 @@ pub use lines::{Lines, TextRows};
 pub(crate) use listing::Inputs;
 pub use listing::Paths;
 pub use output::Output;
-pub use part::{Encodes, Encoding, Part};
+pub use part::{EncodedRows, Encodes, Encoding, Part};
 pub use records::{Lend, LentRow, OwnedRow, RecordReader, Records, RowThatBorrows, RowType, Strict};
 pub(crate) use staging::Staging;
 pub(crate) use values::DecimalMark;

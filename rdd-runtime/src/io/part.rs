@@ -8,13 +8,14 @@ use zstd::zstd_safe::CParameter;
 use super::Staging;
 use super::text::Compression;
 use crate::base::Result;
+use crate::fusion::Recording;
 
 const WRITE_BYTES: usize = 128 << 10;
 /// The window of zstd's default level, and the smallest that still holds one of its blocks.
 const ZSTD_WINDOWS: std::ops::RangeInclusive<usize> = 128 << 10..=2 << 20;
 
 /// A text format, with whatever it remembers from row to row.
-pub trait Encoding: Clone + Sync {
+pub trait Encoding: Clone + Send + Sync {
     const EXTENSION: &'static str;
 
     /// Whether parts with these preambles can be in one save.
@@ -34,9 +35,30 @@ pub trait Encodes<R>: Encoding {
     fn encode(&mut self, row: &R, out: &mut Vec<u8>) -> Result<()>;
 }
 
-pub struct Part<E> {
+/// Rows that have yet to be written.
+pub struct EncodedRows<E> {
     encoding: E,
-    rows: Vec<u8>,
+    bytes: Vec<u8>,
+}
+
+impl<E> EncodedRows<E> {
+    #[inline(always)]
+    pub(crate) fn add<R>(&mut self, row: &R) -> Result<()>
+    where
+        E: Encodes<R>,
+    {
+        self.encoding.encode(row, &mut self.bytes)
+    }
+}
+
+impl<E: Encoding> Recording for EncodedRows<E> {
+    fn empty(&self) -> Self {
+        Self { encoding: self.encoding.clone(), bytes: Vec::new() }
+    }
+}
+
+pub struct Part<E> {
+    rows: EncodedRows<E>,
     /// Known from the first row on.
     preamble: Option<Vec<u8>>,
     file: PartFile,
@@ -46,7 +68,7 @@ impl<E: Encoding> Part<E> {
     pub(crate) fn new(staging: &Staging, partition: usize, encoding: E) -> Result<Self> {
         // The preamble of a single file is written last, as a part of its own before the others.
         let file = PartFile::create(staging, partition + usize::from(staging.output.is_file()))?;
-        Ok(Self { encoding, rows: Vec::new(), preamble: None, file })
+        Ok(Self { rows: EncodedRows { encoding, bytes: Vec::new() }, preamble: None, file })
     }
 
     #[inline(always)]
@@ -54,23 +76,37 @@ impl<E: Encoding> Part<E> {
     where
         E: Encodes<R>,
     {
-        self.encoding.encode(row, &mut self.rows)?;
-        if self.rows.len() >= WRITE_BYTES || self.preamble.is_none() { self.write() } else { Ok(()) }
+        self.rows.add(row)?;
+        if self.rows.bytes.len() >= WRITE_BYTES || self.preamble.is_none() { self.write() } else { Ok(()) }
     }
 
+    /// Somewhere for another thread to encode rows, once the first row has settled how that is done.
+    pub(crate) fn later_rows(&self) -> Option<EncodedRows<E>> {
+        self.preamble.is_some().then(|| self.rows.empty())
+    }
+
+    pub(crate) fn append(&mut self, rows: &EncodedRows<E>) -> Result<()> {
+        self.rows.bytes.extend_from_slice(&rows.bytes);
+        self.write()
+    }
+
+    /// Writes pieces of one size, so that a compressor's output depends on the rows alone.
     fn write(&mut self) -> Result<()> {
+        let EncodedRows { encoding, bytes } = &mut self.rows;
         if self.preamble.is_none() {
-            let preamble = self.preamble.insert(self.encoding.preamble(&self.rows));
+            let preamble = self.preamble.insert(encoding.preamble(bytes));
             if !self.file.staging.output.is_file() {
                 self.file.write(preamble)?;
             }
         }
-        self.file.write(&self.rows).map(|()| self.rows.clear())
+        bytes.chunks_exact(WRITE_BYTES).try_for_each(|piece| self.file.write(piece))?;
+        bytes.drain(..bytes.len() / WRITE_BYTES * WRITE_BYTES);
+        Ok(())
     }
 
     /// Returns the preamble, unless the part has no rows.
     pub(crate) fn finish(mut self) -> Result<Option<Vec<u8>>> {
-        self.file.write(&self.rows)?;
+        self.file.write(&self.rows.bytes)?;
         self.file.finish().map(|()| self.preamble)
     }
 

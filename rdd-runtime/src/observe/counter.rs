@@ -26,8 +26,19 @@ struct CounterState {
     unshared: AtomicU64,
 }
 
+/// Counters, each with what has been added to it.
+type Added = Vec<(Counter, u64)>;
+
+#[inline]
+fn add_to(added: &mut Added, counter: &Counter, amount: u64) {
+    match added.iter_mut().find(|(known, _)| Arc::ptr_eq(&known.0, &counter.0)) {
+        Some((_, sum)) => *sum += amount,
+        None => added.push((counter.clone(), amount)),
+    }
+}
+
 thread_local! {
-    static FRAMES: RefCell<Vec<Vec<(Counter, u64)>>> = const { RefCell::new(Vec::new()) };
+    static FRAMES: RefCell<Vec<Added>> = const { RefCell::new(Vec::new()) };
     /// The index of the frame whose closures are running, if any.
     static CURRENT: Cell<usize> = const { Cell::new(usize::MAX) };
 }
@@ -38,10 +49,7 @@ impl Counter {
     pub fn add(&self, amount: u64) {
         FRAMES.with_borrow_mut(|frames| match frames.get_mut(CURRENT.get()) {
             None => _ = self.0.total.fetch_add(amount, Relaxed),
-            Some(added) => match added.iter_mut().find(|(counter, _)| Arc::ptr_eq(&counter.0, &self.0)) {
-                Some((_, sum)) => *sum += amount,
-                None => added.push((self.clone(), amount)),
-            },
+            Some(added) => add_to(added, self, amount),
         });
     }
 
@@ -109,9 +117,9 @@ struct Entries {
 pub(crate) type LedgerEntry = (usize, String, u64);
 
 impl Ledger {
-    /// Counts what has been added in `frame`.
-    pub fn settle(&self, partition: usize, frame: &Frame) {
-        for (counter, sum) in FRAMES.with_borrow_mut(|frames| std::mem::take(&mut frames[frame.index])) {
+    /// Counts all that one computation of `partition` has added.
+    pub fn settle(&self, partition: usize, added: Added) {
+        for (counter, sum) in added {
             let mut entries = lock(&self.0);
             let increase = entries.raise(partition, &counter, sum);
             match &mut entries.unsent {
@@ -149,6 +157,24 @@ impl Entries {
     }
 }
 
+/// What several threads have added while each computed a part of one partition. Ledgers get only the sums.
+#[derive(Default)]
+pub(crate) struct Tally(Mutex<Vec<(Arc<Ledger>, usize, Added)>>);
+
+impl Tally {
+    pub fn add(&self, ledger: &Arc<Ledger>, partition: usize, frame: &Frame) {
+        let mut all = lock(&self.0);
+        match all.iter_mut().find(|(known, own, _)| Arc::ptr_eq(known, ledger) && *own == partition) {
+            Some((_, _, added)) => frame.take().iter().for_each(|(counter, sum)| add_to(added, counter, *sum)),
+            None => all.push((ledger.clone(), partition, frame.take())),
+        }
+    }
+
+    pub fn settle(&self) {
+        lock(&self.0).drain(..).for_each(|(ledger, partition, added)| ledger.settle(partition, added));
+    }
+}
+
 pub(crate) struct Frame {
     index: usize,
     outer: usize,
@@ -161,6 +187,10 @@ impl Frame {
             frames.len() - 1
         });
         Self { index, outer: CURRENT.replace(index) }
+    }
+
+    pub fn take(&self) -> Added {
+        FRAMES.with_borrow_mut(|frames| std::mem::take(&mut frames[self.index]))
     }
 
     /// Runs code of the operator that reads this one's rows.

@@ -8,7 +8,7 @@ mod report;
 mod running;
 
 pub use counter::Counter;
-pub(crate) use counter::{Counters, Frame, Ledger, LedgerEntry};
+pub(crate) use counter::{Counters, Frame, Ledger, LedgerEntry, Tally};
 use metrics::StageLog;
 pub use metrics::{Metrics, StageMetrics};
 pub(crate) use observer::{Observer, Reporting};

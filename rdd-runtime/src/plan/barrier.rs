@@ -96,7 +96,7 @@ impl<'a, B> Barrier<'a, B> {
 }
 
 /// A barrier as its plan sees it. The trait hides the lifetime, which keeps plans covariant.
-pub(super) trait AnyBarrier: Send + Sync {
+pub(crate) trait AnyBarrier: Send + Sync {
     fn purpose(&self) -> Purpose;
 
     /// Shows the inputs, of which there are none once the barrier is open.
@@ -110,7 +110,7 @@ pub(super) trait AnyBarrier: Send + Sync {
 }
 
 /// What is known of a barrier that has been opened.
-pub(super) struct Opened<'b> {
+pub(crate) struct Opened<'b> {
     /// The ids of the stages that built it.
     pub stages: &'b [u64],
     /// What a process must fetch before it reads a partition.

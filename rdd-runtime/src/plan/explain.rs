@@ -57,7 +57,7 @@ impl Plan<'_> {
             (Purpose::Shuffle, Some(by)) => format!("shuffle for {operator}, by {}({partitions})", by.kind()),
             (Purpose::Shuffle, None) => format!("shuffle for {operator}, into {}", counted(partitions)),
             (Purpose::Store, _) => format!("stored for {operator}"),
-            (Purpose::Share, _) => format!("stored for every task of {operator}"),
+            (Purpose::Share, _) => format!("stored for every task of {}", self.label()),
         }
     }
 }

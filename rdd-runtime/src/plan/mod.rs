@@ -16,8 +16,7 @@ mod version;
 use std::sync::atomic::{AtomicBool, Ordering::Acquire, Ordering::Release};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use barrier::AnyBarrier;
-pub(crate) use barrier::{Barrier, Partitioned, Purpose};
+pub(crate) use barrier::{AnyBarrier, Barrier, Partitioned, Purpose};
 pub(crate) use cache::StorePartition;
 pub(crate) use checkpoint::Checkpoint;
 pub(crate) use dependency::Dependency;
@@ -58,6 +57,9 @@ pub struct Plan<'a> {
     barrier_version: Mutex<Version>,
     /// What the closures of the RDD with this plan have counted.
     pub(crate) ledger: Arc<Ledger>,
+    /// Whether several threads can each read a partition's source, and compute some of its rows. That needs a source
+    /// which runs no closure, and after it only operators that treat each row by itself.
+    pub(crate) is_divisible: bool,
     /// The length of the longest path to a source.
     depth: usize,
     rule: Rule<'a>,
@@ -98,6 +100,7 @@ impl<'a> Plan<'a> {
             has_pins: parents.iter().any(|parent| parent.has_pins),
             barrier_version: Mutex::default(),
             ledger: Arc::default(),
+            is_divisible: false,
         }
     }
 
@@ -112,6 +115,10 @@ impl<'a> Plan<'a> {
 
     pub(crate) fn depending(self, dependency: Dependency) -> Self {
         Self { dependency, ..self }
+    }
+
+    pub(crate) fn divisible_if(self, is_divisible: bool) -> Self {
+        Self { is_divisible, ..self }
     }
 
     pub(crate) fn shuffled_by(self, shuffled_by: Arc<OnceLock<Placement>>) -> Self {
@@ -135,7 +142,8 @@ impl<'a> Plan<'a> {
 
     /// A plan with the rows of this one, under a name.
     pub(crate) fn named(self: &Arc<Self>, site: Site, name: String) -> Self {
-        Self { name: Some(name), reusable: self.reusable.clone(), ..self.then(&[site], |parent| Ok(parent.clone())) }
+        let plan = self.then(&[site], |parent| Ok(parent.clone())).divisible_if(self.is_divisible);
+        Self { name: Some(name), reusable: self.reusable.clone(), ..plan }
     }
 
     /// Makes this plan read from `barrier`. The plan's rule gets the layouts of its parents, and then those of
@@ -144,7 +152,7 @@ impl<'a> Plan<'a> {
         self.reading_from_any(barrier.clone())
     }
 
-    fn reading_from_any(mut self, barrier: Arc<dyn AnyBarrier + 'a>) -> Self {
+    pub(crate) fn reading_from_any(mut self, barrier: Arc<dyn AnyBarrier + 'a>) -> Self {
         barrier.with_inputs(&mut |inputs| {
             for input in inputs {
                 self.depth = self.depth.max(input.depth + 1);

@@ -1,20 +1,17 @@
 //! Joins with a side that is small enough for every task to look rows up in.
 
-use std::iter::repeat_n;
-
-use foldhash::HashMap;
-
-use bytesize::ByteSize;
+use std::hash::Hash;
+use std::sync::Arc;
 
 use super::Rdd;
-use super::sort::pair;
-use super::stored::each_decoded;
-use crate::base::{Data, Error, Key, Owned, Result, Site};
-use crate::codec::heap_bytes;
-use crate::fusion::Batcher;
-use crate::plan::{Barrier, Plan};
-use crate::schedule::StageOutput;
-use crate::store::{Reservation, RowWriter, Store, Window, prefetch};
+use super::rowwise::push_all;
+use crate::base::{Data, IntoKey, Key, Owned, Site};
+use crate::fusion::shape::{Compares, Own, Owns, Shaped};
+use crate::fusion::{Broadcasted, RowOrder, Steps};
+use crate::plan::{Barrier, Partitioning};
+use crate::schedule::{Job, StageOutput};
+use crate::shuffle::{BroadcastTable, SHARDS, shard_of};
+use crate::store::RowWriter;
 
 impl<'a, K: Key + Clone + Sync, V: Clone + 'a> Rdd<'a, (K, V)> {
     /// [`join`](Self::join) without a shuffle: these rows keep their order and their partitioner.
@@ -33,7 +30,7 @@ impl<'a, K: Key + Clone + Sync, V: Clone + 'a> Rdd<'a, (K, V)> {
     /// ```
     #[track_caller]
     pub fn broadcast_join<W: Data + Clone + Sync>(&self, small: &Rdd<'a, (K, W)>) -> Rdd<'a, (K, (V, W))> {
-        self.looked_up("broadcast_join", small, |row, matches, out| pair_with(row, matches.iter().cloned(), out))
+        self.looked_up("broadcast_join", small, false, |key, value, other| Some((key, (value, other?))))
     }
 
     /// [`broadcast_join`](Self::broadcast_join) that also keeps the rows whose key `small` lacks.
@@ -51,75 +48,96 @@ impl<'a, K: Key + Clone + Sync, V: Clone + 'a> Rdd<'a, (K, V)> {
         &self,
         small: &Rdd<'a, (K, W)>,
     ) -> Rdd<'a, (K, (V, Option<W>))> {
-        self.looked_up("broadcast_left_outer_join", small, |(key, value), matches, out| match matches {
-            [] => out.add((key, (value, None))),
-            _ => pair_with((key, value), matches.iter().cloned().map(Some), out),
-        })
+        self.looked_up("broadcast_left_outer_join", small, true, |key, value, other| Some((key, (value, other))))
     }
 
     #[track_caller]
-    fn looked_up<W: Data + Sync, U: 'a>(
+    fn looked_up<W: Data + Clone + Sync, U: 'a>(
         &self,
         operator: &'static str,
         small: &Rdd<'a, (K, W)>,
-        emit: impl Fn((K, V), &[W], &mut Batcher<'_, U>) -> Result<()> + Send + Sync + 'a,
+        is_outer: bool,
+        row: impl Fn(K, V, Option<W>) -> Option<U> + Send + Sync + 'a,
     ) -> Rdd<'a, U> {
-        let (site, right) = (Site::caller(operator), small.clone());
-        let table = Barrier::shared(vec![small.plan.clone()], move |job, _| {
-            let stored = right.plan.stage(job, site, &|task, partition| {
-                let mut writer = RowWriter::new(&task.scratch, 1);
-                right.each_row(task, partition, |(key, value)| {
-                    writer.push_pair::<K, W>(0, (&Owned(&key), &value), |_| ())
-                })?;
-                writer.finish().inspect(|blocks| task.count_rows(blocks.rows))
-            })?;
-            load::<K, W>(&StageOutput::everywhere(job, stored)?, &job.runtime.store)
-        });
-        let plan =
-            Plan::new(self.runtime(), &[site], &[&self.plan], |inputs| Ok(inputs[0].clone())).reading_from(&table);
-        let left = self.clone();
-        Rdd::new(plan, move |task, partition, out| {
-            let (table, _) = table.get();
-            let mut found = Vec::new();
-            left.compute(task, partition, &mut |batch| {
-                task.poll()?;
-                // In a loop of their own, the look-ups' cache misses overlap.
-                let matches = batch.iter().map(|(key, _)| table.get(key).map_or(&[][..], Vec::as_slice));
-                found.extend(matches.inspect(|matches| prefetch(matches.as_ptr())));
-                batch.drain(..).zip(found.drain(..)).try_for_each(|(row, matches)| emit(row, matches, out))?;
-                out.flush()
+        let site = Site::caller(operator);
+        let steps = Steps {
+            sites: &[site],
+            partitioning: Partitioning::Kept,
+            order: RowOrder::Free,
+            args: Broadcast::new(small, site),
+            check: |_| Ok(()),
+            tables: |small| vec![(0, small.broadcasted())],
+        };
+        self.pipeline_source().rows(steps, move |small, rows, out| {
+            let table = small.table();
+            rows.each(out, |(key, value), out| {
+                let matches = table.matches((Own, key), (Own, value), is_outer);
+                rows.task.guard(&site).over(|| push_all(matches.filter_map(|(k, v, w)| row(k, v, w)), out))
             })
         })
     }
 }
 
-#[inline(always)]
-fn pair_with<K: Clone, V: Clone, W>(
-    row: (K, V),
-    matches: impl ExactSizeIterator<Item = W>,
-    out: &mut Batcher<'_, (K, (V, W))>,
-) -> Result<()> {
-    repeat_n(row, matches.len()).zip(matches).try_for_each(|((key, value), other)| out.add((key, (value, other))))
+/// The small side of a broadcast join, as an argument of a loop.
+pub struct Broadcast<'a, K, W>(Arc<Barrier<'a, BroadcastTable<K, W>>>);
+
+impl<'a, K: Key + Clone + Sync, W: Data + Clone + Sync> Broadcast<'a, K, W> {
+    #[doc(hidden)]
+    pub fn new(small: &Rdd<'a, (K, W)>, site: Site) -> Self {
+        let rows = small.clone();
+        let build = move |job: &Job| {
+            let stored = rows.plan.stage(job, site, &|task, partition| {
+                let mut writer = RowWriter::new(&task.scratch, SHARDS);
+                rows.each_row(task, partition, |(key, value)| {
+                    writer.push_pair::<K, W>(shard_of(&key), (&Owned(&key), &value), |_| ())
+                })?;
+                writer.finish().inspect(|blocks| task.count_rows(blocks.rows))
+            })?;
+            BroadcastTable::build(job, site, &StageOutput::everywhere(job, stored, SHARDS)?)
+        };
+        Self(Barrier::shared(vec![small.plan.clone()], move |job, _| build(job).map_err(|error| error.at(site))))
+    }
+
+    #[doc(hidden)]
+    pub fn broadcasted(&self) -> Broadcasted<'a> {
+        Broadcasted(self.0.clone())
+    }
+
+    #[doc(hidden)]
+    pub fn table(&self) -> &BroadcastTable<K, W> {
+        self.0.get()
+    }
 }
 
-fn load<K: Key, W: Data>(stored: &StageOutput, store: &Store) -> Result<(HashMap<K, Vec<W>>, Reservation)> {
-    let (mut table, mut memory) = (HashMap::<K, Vec<W>>::default(), store.budget.broadcast.reserve());
-    let mut add = |(key, value): (K, W), _| {
-        let mut size = 2 * size_of::<W>() + heap_bytes(&value);
-        let values = table.entry(key).or_insert_with_key(|key| {
-            size += 4 * size_of::<(K, Vec<W>)>() + heap_bytes(key);
-            Vec::with_capacity(1)
-        });
-        values.push(value);
-        if memory.grow(size) {
-            return Ok(());
-        }
-        let limit = ByteSize(store.shares.broadcast as u64);
-        let message = format!("the small sides of broadcast joins need over {limit}; use `join`, or raise RDD_MEMORY");
-        Err(Error::usage(message))
-    };
-    let mut buckets = (0..stored.writers.len()).flat_map(|partition| stored.buckets(partition));
-    buckets
-        .try_for_each(|bucket| bucket.read(&mut Window::default(), &mut |rows| each_decoded(rows, pair, &mut add)))?;
-    Ok((table, memory))
+/// A key and a value come with their shapes. They are made owned only if the join has a row for them.
+impl<K: Clone, W: Clone> BroadcastTable<K, W> {
+    #[inline(always)]
+    pub fn matches<KS: Compares<KR, Owned = K>, KR: Hash, VS: Owns<VR>, VR>(
+        &self,
+        (_, key): (KS, KR),
+        (_, value): (VS, VR),
+        is_outer: bool,
+    ) -> Matches<'_, K, VS::Owned, W> {
+        let key = Shaped::<KS, KR>::new(key);
+        let others = self.find(&key);
+        let row = (is_outer || !others.is_empty()).then(|| (key.into_key(), VS::own(value)));
+        Matches { row, others }
+    }
+}
+
+/// A key and a value, with each of the key's values in a table, or once with `None`.
+pub struct Matches<'t, K, V, W> {
+    row: Option<(K, V)>,
+    others: &'t [W],
+}
+
+impl<K: Clone, V: Clone, W: Clone> Iterator for Matches<'_, K, V, W> {
+    type Item = (K, V, Option<W>);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let other = self.others.split_off_first();
+        let (key, value) = if self.others.is_empty() { self.row.take() } else { self.row.clone() }?;
+        Some((key, value, other.cloned()))
+    }
 }

@@ -1,12 +1,16 @@
 //! Keeping rows, so that they are computed once.
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::Rdd;
-use super::stored::{read_partition, read_rows};
+use super::stored::{Decoded, Whole};
 use crate::base::{Data, Result, Site};
+use crate::fusion::shape::Own;
+use crate::fusion::{Loop, Push, Replay, Sink, push_each};
 use crate::plan::{Barrier, Pin, Plan, Purpose, StorePartition};
-use crate::schedule::{Job, StageOutput};
+use crate::schedule::{Job, PerPartition, StageOutput, Task};
+use crate::store::{Blocks, RowWriter, Window};
 
 impl<'a, T: 'a> Rdd<'a, T> {
     /// The same rows, which the returned RDD keeps once an action has computed them.
@@ -34,16 +38,16 @@ impl<'a, T: 'a> Rdd<'a, T> {
     where
         T: Data,
     {
-        let parent = self.clone();
-        let store: Arc<StorePartition<'a>> = Arc::new(move |task, partition| parent.store_partition(task, partition));
+        let storing = self.to("cache");
+        let store: Arc<StorePartition<'a>> = Arc::new(move |task, partition| storing.store_partition(task, partition));
         let plan = self.plan.then(&[Site::caller("cache")], |parent| Ok(parent.clone()));
         let plan = plan.pinning(Pin::Cache(store.clone()));
         let reusable = plan.reusable.clone();
-        let cached = Self::new(plan, move |task, partition, out| {
+        let cached = Decoded::<T, Whole>::from_stretches(plan, move |task, partition, visit| {
             let generation = reusable.cache.pinned(task.action);
-            read_rows(generation.get(task, partition, &*store)?.bucket(0), |row, size| out.add_sized(row, size))
+            generation.get(task, partition, &*store)?.bucket(0).read(&mut Window::default(), visit)
         });
-        Self { counts: self.counts.clone(), ..cached }
+        Self { counts: self.counts.clone(), ..cached.into_rdd() }
     }
 
     /// Frees the rows that this RDD keeps as a [`cache`](Self::cache), and the blocks that it keeps
@@ -84,7 +88,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
     {
         let site = Site::caller("materialize");
         Job::run(self.runtime(), site, |job| {
-            let parts = self.store(job, site)?;
+            let parts = self.to_at(site).store(job)?;
             let content = job.record_stored(&parts)?;
             let stored = Arc::new(StageOutput::of_partitions(job, parts)?);
             let (layout, blocks, counted) = (self.plan.layout()?.clone(), stored.clone(), stored.clone());
@@ -93,10 +97,54 @@ impl<'a, T: 'a> Rdd<'a, T> {
             let plan = Plan::new(self.runtime(), &[site], &[], move |_| Ok(layout.clone())).reading_from(&barrier);
             let plan = plan.of_content("`materialize` has stored other rows there", move || Ok(content));
             plan.prepare(job)?;
-            let rdd = Rdd::new(plan, move |_, partition, out| {
-                read_partition(&stored, partition, |row, size| out.add_sized(row, size))
-            });
-            Ok(rdd.with_counts(move |partition| counted.writers[partition].rows))
+            let rows =
+                Decoded::<T, Whole>::from_stretches(plan, move |_, partition, visit| stored.read(partition, visit));
+            Ok(rows.with_counts(move |partition| counted.writers[partition].rows).into_rdd())
         })
+    }
+}
+
+impl<T: Data> Loop<'_, T, Storing<T>> {
+    /// Stores every partition.
+    pub(super) fn store(&self, job: &Job) -> Result<PerPartition<Blocks>> {
+        self.plan.stage(job, self.site, &|task, partition| {
+            self.store_partition(task, partition).inspect(|blocks| task.count_rows(blocks.rows))
+        })
+    }
+
+    fn store_partition(&self, task: &Task, partition: usize) -> Result<Blocks> {
+        let sink = Storing(RowWriter::new(&task.scratch, 1), PhantomData);
+        self.run(task, partition, sink, |sink, outcome| outcome.and_then(|()| sink.0.finish()))
+    }
+}
+
+/// Stores a partition in one bucket.
+pub(super) struct Storing<T>(RowWriter, PhantomData<fn(&T)>);
+
+impl<T> Sink for Storing<T> {
+    type Recording = Vec<T>;
+
+    const ENDS_STAGE: bool = false;
+}
+
+impl<T: Data> Replay for Storing<T> {
+    fn blank(&self) -> Option<Self::Recording> {
+        Some(Vec::new())
+    }
+
+    fn replay(&mut self, rows: Self::Recording) -> Result<()> {
+        push_each::<Own, _>(self, rows)
+    }
+}
+
+impl<T: Data> Push<Own, T> for Storing<T> {
+    #[inline(always)]
+    fn push(&mut self, row: T) -> Result<()> {
+        self.0.push::<T>(0, &row)
+    }
+
+    fn record(rows: &mut Self::Recording, row: T) -> Result<()> {
+        rows.push(row);
+        Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::Rdd;
-use super::stored::read_partition;
+use super::stored::{Decoded, Whole};
 use crate::base::{Data, Site};
 use crate::plan::{Barrier, Checkpoint, Plan, Purpose};
 use crate::schedule::StageOutput;
@@ -33,15 +33,15 @@ impl<T: Data> Rdd<'_, T> {
     /// ```
     #[track_caller]
     pub fn checkpoint(&self, dir: impl AsRef<Path>) -> Self {
-        let (site, parent) = (Site::caller("checkpoint"), self.clone());
+        let site = Site::caller("checkpoint");
+        let storing = self.to_at(site);
         let checkpoint = Checkpoint::new(site, dir.as_ref());
         let stored = Barrier::partitioned(Purpose::Store, vec![self.plan.clone()], move |job, _| {
-            let blocks = checkpoint.restore_or_compute(job, &parent.plan, &|| parent.store(job, site))?;
+            let blocks = checkpoint.restore_or_compute(job, &storing.plan, &|| storing.store(job))?;
             StageOutput::of_partitions(job, blocks)
         });
         let plan = Plan::new(self.runtime(), &[site], &[], |inputs| Ok(inputs[0].clone())).reading_from(&stored);
-        Rdd::new(plan, move |_, partition, out| {
-            read_partition(stored.get(), partition, |row, size| out.add_sized(row, size))
-        })
+        Decoded::<T, Whole>::from_stretches(plan, move |_, partition, visit| stored.get().read(partition, visit))
+            .into_rdd()
     }
 }

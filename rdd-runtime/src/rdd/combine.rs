@@ -8,13 +8,15 @@ use serde::Serialize;
 use super::Rdd;
 use super::aggregate::{Combine, Create, First, Fold, Largest, Ranked, Reduce, Zero};
 use super::keyed::{Choice, DEFAULT, plan_shuffle};
+use super::merged::Merged;
+use super::stored::{Keys, Pairs, Stored, Values};
 use crate::base::{Data, Key, Result};
 use crate::fusion::shape::{Compares, Own, Owns, Shape, Shaped};
-use crate::fusion::{Loop, Push, Sink};
+use crate::fusion::{Loop, Push, Replay, Sink, push_each};
 use crate::plan::Partitioning;
 use crate::shuffle::{Aggregator, Combiner, Filtering, Partitioner, merge};
 
-impl<'a, K: Key, V: Serialize + 'a> Rdd<'a, (K, V)> {
+impl<'a, K: Key, V: Serialize + Send + 'a> Rdd<'a, (K, V)> {
     /// Merges the values of each key with `f`, which must be associative. It gets them in input order.
     ///
     /// Shuffles what is left after merging in each partition, unless the input already has a
@@ -34,7 +36,7 @@ impl<'a, K: Key, V: Serialize + 'a> Rdd<'a, (K, V)> {
     where
         V: Data,
     {
-        self.pairs_to("reduce_by_key").reduce_by_key(DEFAULT, f)
+        self.pairs_to("reduce_by_key").reduce_by_key(DEFAULT, f).into_rdd()
     }
 
     /// [`reduce_by_key`](Self::reduce_by_key) with a number of partitions or a partitioner.
@@ -52,7 +54,7 @@ impl<'a, K: Key, V: Serialize + 'a> Rdd<'a, (K, V)> {
     where
         V: Data,
     {
-        self.pairs_to("reduce_by_key").reduce_by_key(Some(by), f)
+        self.pairs_to("reduce_by_key").reduce_by_key(Some(by), f).into_rdd()
     }
 
     /// [`reduce_by_key`](Self::reduce_by_key) from `zero`, an identity of `f` that may be used any
@@ -71,7 +73,7 @@ impl<'a, K: Key, V: Serialize + 'a> Rdd<'a, (K, V)> {
     where
         V: Data + Clone + Sync,
     {
-        self.pairs_to("fold_by_key").fold_by_key(DEFAULT, zero, f)
+        self.pairs_to("fold_by_key").fold_by_key(DEFAULT, zero, f).into_rdd()
     }
 
     /// [`fold_by_key`](Self::fold_by_key) with a number of partitions or a partitioner.
@@ -93,7 +95,7 @@ impl<'a, K: Key, V: Serialize + 'a> Rdd<'a, (K, V)> {
     where
         V: Data + Clone + Sync,
     {
-        self.pairs_to("fold_by_key").fold_by_key(Some(by), zero, f)
+        self.pairs_to("fold_by_key").fold_by_key(Some(by), zero, f).into_rdd()
     }
 
     /// Folds each key's values into an accumulator of another type, at the cost of
@@ -118,7 +120,7 @@ impl<'a, K: Key, V: Serialize + 'a> Rdd<'a, (K, V)> {
         add: impl Fn(A, V) -> A + Send + Sync + 'a,
         merge: impl Fn(A, A) -> A + Send + Sync + 'a,
     ) -> Rdd<'a, (K, A)> {
-        self.pairs_to("aggregate_by_key").aggregate_by_key(DEFAULT, zero, add, merge)
+        self.pairs_to("aggregate_by_key").aggregate_by_key(DEFAULT, zero, add, merge).into_rdd()
     }
 
     /// [`aggregate_by_key`](Self::aggregate_by_key) with a number of partitions or a partitioner.
@@ -139,7 +141,7 @@ impl<'a, K: Key, V: Serialize + 'a> Rdd<'a, (K, V)> {
         add: impl Fn(A, V) -> A + Send + Sync + 'a,
         merge: impl Fn(A, A) -> A + Send + Sync + 'a,
     ) -> Rdd<'a, (K, A)> {
-        self.pairs_to("aggregate_by_key").aggregate_by_key(Some(by), zero, add, merge)
+        self.pairs_to("aggregate_by_key").aggregate_by_key(Some(by), zero, add, merge).into_rdd()
     }
 
     /// [`aggregate_by_key`](Self::aggregate_by_key) with no zero: `start` makes an accumulator of a value.
@@ -161,7 +163,7 @@ impl<'a, K: Key, V: Serialize + 'a> Rdd<'a, (K, V)> {
         add: impl Fn(A, V) -> A + Send + Sync + 'a,
         merge: impl Fn(A, A) -> A + Send + Sync + 'a,
     ) -> Rdd<'a, (K, A)> {
-        self.pairs_to("combine_by_key").combine_by_key(DEFAULT, start, add, merge)
+        self.pairs_to("combine_by_key").combine_by_key(DEFAULT, start, add, merge).into_rdd()
     }
 
     /// [`combine_by_key`](Self::combine_by_key) with a number of partitions or a partitioner.
@@ -182,7 +184,7 @@ impl<'a, K: Key, V: Serialize + 'a> Rdd<'a, (K, V)> {
         add: impl Fn(A, V) -> A + Send + Sync + 'a,
         merge: impl Fn(A, A) -> A + Send + Sync + 'a,
     ) -> Rdd<'a, (K, A)> {
-        self.pairs_to("combine_by_key").combine_by_key(Some(by), start, add, merge)
+        self.pairs_to("combine_by_key").combine_by_key(Some(by), start, add, merge).into_rdd()
     }
 
     /// The `n` largest values of each key, largest first. Only those are shuffled.
@@ -200,7 +202,7 @@ impl<'a, K: Key, V: Serialize + 'a> Rdd<'a, (K, V)> {
     where
         V: Data + Ord,
     {
-        self.pairs_to("top_by_key").top_by_key(DEFAULT, n)
+        self.pairs_to("top_by_key").top_by_key(DEFAULT, n).into_rdd()
     }
 
     /// [`top_by_key`](Self::top_by_key) with a number of partitions or a partitioner.
@@ -217,7 +219,7 @@ impl<'a, K: Key, V: Serialize + 'a> Rdd<'a, (K, V)> {
     where
         V: Data + Ord,
     {
-        self.pairs_to("top_by_key").top_by_key(Some(by), n)
+        self.pairs_to("top_by_key").top_by_key(Some(by), n).into_rdd()
     }
 }
 
@@ -236,7 +238,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
     where
         T: Key,
     {
-        self.keys_to("distinct").distinct(DEFAULT)
+        self.keys_to("distinct").distinct(DEFAULT).into_rdd()
     }
 
     /// [`distinct`](Self::distinct) with a number of partitions or a partitioner.
@@ -253,7 +255,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
     where
         T: Key,
     {
-        self.keys_to("distinct").distinct(Some(by))
+        self.keys_to("distinct").distinct(Some(by)).into_rdd()
     }
 
     /// The first row with each key, unsorted.
@@ -270,7 +272,9 @@ impl<'a, T: 'a> Rdd<'a, T> {
     where
         T: Data,
     {
-        self.through("distinct_by", move |row, out| out.push((Own, Own), (key(&row), row))).distinct_by(DEFAULT)
+        self.through("distinct_by", move |row, out| out.push((Own, Own), (key(&row), row)))
+            .distinct_by(DEFAULT)
+            .into_rdd()
     }
 
     /// [`distinct_by`](Self::distinct_by) with a number of partitions or a partitioner.
@@ -291,7 +295,9 @@ impl<'a, T: 'a> Rdd<'a, T> {
     where
         T: Data,
     {
-        self.through("distinct_by", move |row, out| out.push((Own, Own), (key(&row), row))).distinct_by(Some(by))
+        self.through("distinct_by", move |row, out| out.push((Own, Own), (key(&row), row)))
+            .distinct_by(Some(by))
+            .into_rdd()
     }
 
     /// A loop that makes each row a key, for the sink of `operator`.
@@ -304,8 +310,11 @@ impl<'a, T: 'a> Rdd<'a, T> {
 /// A loop whose pairs are folded by `G`.
 pub(super) type Combined<'a, K, V, G, A> = Loop<'a, (K, V), Combiner<K, V, G, A>>;
 
+/// The output of such a loop, with rows of type `T`.
+pub(super) type Folded<'a, T, K, A, F = Pairs> = Stored<'a, T, Merged<'a, K, A, F>>;
+
 impl<'a, K, V, F> Combined<'a, K, V, Reduce<F>, V> {
-    pub fn reduce_by_key(self, by: Option<impl Into<Partitioner<K>>>, f: F) -> Rdd<'a, (K, V)>
+    pub fn reduce_by_key(self, by: Option<impl Into<Partitioner<K>>>, f: F) -> Folded<'a, (K, V), K, V>
     where
         K: Key,
         V: Data,
@@ -316,7 +325,7 @@ impl<'a, K, V, F> Combined<'a, K, V, Reduce<F>, V> {
 }
 
 impl<'a, K, V, F> Combined<'a, K, V, Fold<V, F>, V> {
-    pub fn fold_by_key(self, by: Option<impl Into<Partitioner<K>>>, zero: V, f: F) -> Rdd<'a, (K, V)>
+    pub fn fold_by_key(self, by: Option<impl Into<Partitioner<K>>>, zero: V, f: F) -> Folded<'a, (K, V), K, V>
     where
         K: Key,
         V: Data + Clone + Sync,
@@ -327,10 +336,16 @@ impl<'a, K, V, F> Combined<'a, K, V, Fold<V, F>, V> {
 }
 
 impl<'a, K, V, A, F, G> Combined<'a, K, V, Combine<A, Zero<A>, F, G>, A> {
-    pub fn aggregate_by_key(self, by: Option<impl Into<Partitioner<K>>>, zero: A, add: F, merge: G) -> Rdd<'a, (K, A)>
+    pub fn aggregate_by_key(
+        self,
+        by: Option<impl Into<Partitioner<K>>>,
+        zero: A,
+        add: F,
+        merge: G,
+    ) -> Folded<'a, (K, A), K, A>
     where
         K: Key,
-        V: Serialize + 'a,
+        V: Serialize + Send + 'a,
         A: Data + Clone + Sync,
         F: Fn(A, V) -> A + Send + Sync + 'a,
         G: Fn(A, A) -> A + Send + Sync + 'a,
@@ -340,10 +355,16 @@ impl<'a, K, V, A, F, G> Combined<'a, K, V, Combine<A, Zero<A>, F, G>, A> {
 }
 
 impl<'a, K, V, A, C, F, G> Combined<'a, K, V, Combine<A, Create<C>, F, G>, A> {
-    pub fn combine_by_key(self, by: Option<impl Into<Partitioner<K>>>, start: C, add: F, merge: G) -> Rdd<'a, (K, A)>
+    pub fn combine_by_key(
+        self,
+        by: Option<impl Into<Partitioner<K>>>,
+        start: C,
+        add: F,
+        merge: G,
+    ) -> Folded<'a, (K, A), K, A>
     where
         K: Key,
-        V: Serialize + 'a,
+        V: Serialize + Send + 'a,
         A: Data,
         C: Fn(V) -> A + Send + Sync + 'a,
         F: Fn(A, V) -> A + Send + Sync + 'a,
@@ -354,63 +375,84 @@ impl<'a, K, V, A, C, F, G> Combined<'a, K, V, Combine<A, Create<C>, F, G>, A> {
 }
 
 impl<'a, K, V> Combined<'a, K, V, Largest, Ranked<V>> {
-    pub fn top_by_key(self, by: Option<impl Into<Partitioner<K>>>, n: usize) -> Rdd<'a, (K, Vec<V>)>
+    pub fn top_by_key(
+        self,
+        by: Option<impl Into<Partitioner<K>>>,
+        n: usize,
+    ) -> Folded<'a, (K, Vec<V>), K, Ranked<V>, Largest>
     where
         K: Key,
         V: Data + Ord,
     {
-        let row = move |key, ranked| (key, Largest(n).in_order(ranked));
-        self.combine_into(Choice::of(by), Largest(n), Partitioning::Kept, row)
+        self.combine_into(Choice::of(by), Largest(n), Partitioning::Kept, Largest(n))
     }
 }
 
 impl<'a, K, V> Combined<'a, K, V, First, V> {
-    pub fn distinct(self, by: Option<impl Into<Partitioner<K>>>) -> Rdd<'a, K>
+    pub fn distinct(self, by: Option<impl Into<Partitioner<K>>>) -> Folded<'a, K, K, V, Keys>
     where
         K: Key,
         V: Data,
     {
-        self.combine_into(Choice::of(by), First, Partitioning::Lost, |key, _| key)
+        self.combine_into(Choice::of(by), First, Partitioning::Lost, Keys)
     }
 
-    pub fn distinct_by(self, by: Option<impl Into<Partitioner<K>>>) -> Rdd<'a, V>
+    pub fn distinct_by(self, by: Option<impl Into<Partitioner<K>>>) -> Folded<'a, V, K, V, Values>
     where
         K: Key,
         V: Data,
     {
-        self.combine_into(Choice::of(by), First, Partitioning::Lost, |_, first| first)
+        self.combine_into(Choice::of(by), First, Partitioning::Lost, Values)
     }
 }
 
-impl<'a, K: Key, V: Serialize + 'a, A: Data, G: Aggregator<V, Acc = A> + Send + Sync + 'a> Combined<'a, K, V, G, A> {
-    pub(super) fn combine(self, choice: Choice, aggregator: G) -> Rdd<'a, (K, A)> {
-        self.combine_into(choice, aggregator, Partitioning::Kept, |key, accumulator| (key, accumulator))
+impl<'a, K: Key, V: Serialize + Send + 'a, A: Data, G> Combined<'a, K, V, G, A>
+where
+    G: Aggregator<V, Acc = A> + Send + Sync + 'a,
+{
+    pub(super) fn combine(self, choice: Choice, aggregator: G) -> Folded<'a, (K, A), K, A> {
+        self.combine_into(choice, aggregator, Partitioning::Kept, Pairs)
     }
 
-    /// The rows are what `row` makes of each key and its accumulator.
-    fn combine_into<T: 'a>(
+    /// The rows are what `finish` makes of each key and its accumulator.
+    fn combine_into<T: 'a, F>(
         self,
         choice: Choice,
         aggregator: G,
         partitioning: Partitioning,
-        row: impl Fn(K, A) -> T + Send + Sync + 'a,
-    ) -> Rdd<'a, T> {
+        finish: F,
+    ) -> Folded<'a, T, K, A, F> {
         let aggregator = Arc::new(aggregator);
-        let merger = aggregator.clone();
+        let shared = aggregator.clone();
         let (plan, stored) =
             plan_shuffle(self.site, vec![self.plan.clone()], choice, partitioning, move |job, placement| {
-                let start = |task: &_, scatter| Combiner::new(task, scatter, aggregator.clone());
+                let start = |task: &_, scatter| Combiner::new(task, scatter, shared.clone());
                 self.shuffle(job, placement, Filtering::None, start, Combiner::finish)
             });
-        Rdd::new(plan, move |task, partition, out| {
-            let emit = |key, accumulator, size| out.add_sized(row(key, accumulator), size);
-            merge(task, stored.get(), partition, |earlier, later| merger.merge(earlier, later), emit)
-        })
+        let merged = Merged {
+            merge: Box::new(move |task, partition, take| {
+                merge(task, stored.get(), partition, |earlier, later| aggregator.merge(earlier, later), take)
+            }),
+            finish,
+        };
+        Stored::new(plan, merged)
     }
 }
 
 impl<K, V, G, A> Sink for Combiner<K, V, G, A> {
+    type Recording = Vec<(K, V)>;
+
     const BUFFERS: bool = true;
+}
+
+impl<K: Key, V: Serialize + Send, G: Aggregator<V, Acc = A>, A: Data> Replay for Combiner<K, V, G, A> {
+    fn blank(&self) -> Option<Self::Recording> {
+        Some(Vec::new())
+    }
+
+    fn replay(&mut self, rows: Self::Recording) -> Result<()> {
+        push_each::<(Own, Own), _>(self, rows)
+    }
 }
 
 impl<KS, KR, VS, VR, K, V, G, A> Push<(KS, VS), (KR, VR)> for Combiner<K, V, G, A>
@@ -431,5 +473,10 @@ where
             return Ok(());
         }
         self.add(key, VS::own(value))
+    }
+
+    fn record(rows: &mut Self::Recording, (key, value): (KR, VR)) -> Result<()> {
+        rows.push((KS::own(key), VS::own(value)));
+        Ok(())
     }
 }

@@ -9,7 +9,7 @@ use super::Rdd;
 use crate::base::{Result, Site};
 use crate::context::RddContext;
 use crate::fusion::shape::Own;
-use crate::fusion::{Feed, Out, Sink, Source, Steps};
+use crate::fusion::{Feed, Out, Sink, Source, Steps, in_turn};
 use crate::io::{
     CsvReader, Format, Inputs, JsonFileReader, JsonLinesReader, Lend, LentRow, Lines, Options, OwnedRow, Paths,
     RecordReader, Records, RowType, Strict, Textual, WholeBinary, WholeText, WithOrigin,
@@ -283,7 +283,7 @@ impl<F: Format> FileSource<F> {
             checked.inputs.check()?;
             Layout::new(checked.partitions)
         });
-        let plan = plan.pinning(Pin::Files(Box::new(move |job| inputs.pin(job, site))));
+        let plan = plan.pinning(Pin::Files(Box::new(move |job| inputs.pin(job, site)))).divisible_if(true);
         let feed = Feed { plan: plan.into(), source: files.clone() };
         let steps = Steps::of(&[], Partitioning::Lost);
         Self { files, rdd: feed.rows(steps, |(), rows, out| rows.each(out, |row, out| out.push(Own, F::own(row)))) }
@@ -437,7 +437,7 @@ impl<F: Format> Source for Files<F> {
                 &self.options,
                 out,
                 #[inline(always)]
-                |_, row, out| body(row, out),
+                |_, row, out| in_turn(row, out, &mut body),
             )
         })?;
         guard.done();

@@ -10,7 +10,7 @@ impl<'a, Src: Source + 'a> Feed<'a, Src> {
     /// A loop whose rows are made owned, as an RDD.
     pub fn rows<A: Send + Sync + 'a, T: 'a>(
         self,
-        steps: Steps<'_, A>,
+        steps: Steps<'_, 'a, A>,
         body: impl for<'t, 'd> Fn(&A, PartitionReader<'t, Src>, &mut Out<'t, T, &'t mut Batcher<'d, T>>) -> Result<()>
         + Send
         + Sync
@@ -27,6 +27,14 @@ impl<'a, Src: Source + 'a> Feed<'a, Src> {
             let rows = slice(len, partition, partitions);
             rows.end - rows.start
         })
+    }
+
+    /// The source's own rows, as an RDD.
+    pub(super) fn as_they_are<T: 'a>(self) -> Rdd<'a, T>
+    where
+        Src: for<'r> Source<Row<'r> = T>,
+    {
+        self.rows(Steps::of(&[], Partitioning::Kept), |(), rows, out| rows.each(out, |row, out| out.push(Own, row)))
     }
 }
 

@@ -1,13 +1,16 @@
 //! Shuffles that gather each key's values.
 
+use std::marker::PhantomData;
+
 use super::Rdd;
-use super::keyed::{Choice, DEFAULT, Input, Needs, Scattered, shuffled};
-use crate::base::{Data, Key, Result, Site};
+use super::grouped::{Gather, Grouped, SortedBy, Unsorted};
+use super::keyed::{Choice, DEFAULT, Input, Needs, Scattered, Shuffled};
+use super::stored::Stored;
+use crate::base::{Data, Key, Site};
 use crate::fusion::shape::Own;
 use crate::plan::Partitioning;
-use crate::schedule::Task;
-use crate::shuffle::{Partitioner, cogroup, sort_group};
-use crate::store::{Group, RawGroup};
+use crate::shuffle::Partitioner;
+use crate::store::Group;
 
 type Cogrouped<'a, K, V, W> = Rdd<'a, (K, (Group<V>, Group<W>))>;
 type Cogrouped3<'a, K, V, W, X> = Rdd<'a, (K, (Group<V>, Group<W>, Group<X>))>;
@@ -29,7 +32,7 @@ impl<'a, K: Key, V: Data> Rdd<'a, (K, V)> {
     #[track_caller]
     #[doc(alias = "groupByKey")]
     pub fn group_by_key(&self) -> Rdd<'a, (K, Group<V>)> {
-        self.pairs_to("group_by_key").group_by_key(DEFAULT)
+        self.pairs_to("group_by_key").group_by_key(DEFAULT).into_rdd()
     }
 
     /// [`group_by_key`](Self::group_by_key) with a number of partitions or a partitioner.
@@ -43,7 +46,7 @@ impl<'a, K: Key, V: Data> Rdd<'a, (K, V)> {
     /// ```
     #[track_caller]
     pub fn group_by_key_with(&self, by: impl Into<Partitioner<K>>) -> Rdd<'a, (K, Group<V>)> {
-        self.pairs_to("group_by_key").group_by_key(Some(by))
+        self.pairs_to("group_by_key").group_by_key(Some(by)).into_rdd()
     }
 
     /// [`group_by_key`](Self::group_by_key) with each group in the order of `order`. The sort is
@@ -62,7 +65,7 @@ impl<'a, K: Key, V: Data> Rdd<'a, (K, V)> {
         &self,
         order: impl Fn(&V) -> O + Send + Sync + 'a,
     ) -> Rdd<'a, (K, Group<V>)> {
-        self.pairs_to("group_by_key_sorted_by").group_by_key_sorted_by(DEFAULT, order)
+        self.pairs_to("group_by_key_sorted_by").group_by_key_sorted_by(DEFAULT, order).into_rdd()
     }
 
     /// [`group_by_key_sorted_by`](Self::group_by_key_sorted_by) with a number of partitions or a partitioner.
@@ -80,7 +83,7 @@ impl<'a, K: Key, V: Data> Rdd<'a, (K, V)> {
         by: impl Into<Partitioner<K>>,
         order: impl Fn(&V) -> O + Send + Sync + 'a,
     ) -> Rdd<'a, (K, Group<V>)> {
-        self.pairs_to("group_by_key_sorted_by").group_by_key_sorted_by(Some(by), order)
+        self.pairs_to("group_by_key_sorted_by").group_by_key_sorted_by(Some(by), order).into_rdd()
     }
 
     /// For each key of either input, its values in both. Shuffles each input that lacks the partitioner.
@@ -96,7 +99,7 @@ impl<'a, K: Key, V: Data> Rdd<'a, (K, V)> {
     #[track_caller]
     #[doc(alias = "groupWith")]
     pub fn cogroup<W: Data>(&self, other: &Rdd<'a, (K, W)>) -> Cogrouped<'a, K, V, W> {
-        self.pairs_to("cogroup").cogroup(DEFAULT, other)
+        self.pairs_to("cogroup").cogroup(DEFAULT, other).into_rdd()
     }
 
     /// [`cogroup`](Self::cogroup) with a number of partitions or a partitioner.
@@ -115,7 +118,7 @@ impl<'a, K: Key, V: Data> Rdd<'a, (K, V)> {
         by: impl Into<Partitioner<K>>,
         other: &Rdd<'a, (K, W)>,
     ) -> Cogrouped<'a, K, V, W> {
-        self.pairs_to("cogroup").cogroup(Some(by), other)
+        self.pairs_to("cogroup").cogroup(Some(by), other).into_rdd()
     }
 
     /// [`cogroup`](Self::cogroup) of three inputs.
@@ -135,7 +138,7 @@ impl<'a, K: Key, V: Data> Rdd<'a, (K, V)> {
         second: &Rdd<'a, (K, W)>,
         third: &Rdd<'a, (K, X)>,
     ) -> Cogrouped3<'a, K, V, W, X> {
-        self.pairs_to("cogroup3").cogroup3(DEFAULT, second, third)
+        self.pairs_to("cogroup3").cogroup3(DEFAULT, second, third).into_rdd()
     }
 
     /// [`cogroup3`](Self::cogroup3) with a number of partitions or a partitioner.
@@ -155,7 +158,7 @@ impl<'a, K: Key, V: Data> Rdd<'a, (K, V)> {
         second: &Rdd<'a, (K, W)>,
         third: &Rdd<'a, (K, X)>,
     ) -> Cogrouped3<'a, K, V, W, X> {
-        self.pairs_to("cogroup3").cogroup3(Some(by), second, third)
+        self.pairs_to("cogroup3").cogroup3(Some(by), second, third).into_rdd()
     }
 
     /// These pairs as an input of the shuffle at `site`.
@@ -178,7 +181,7 @@ impl<'a, T: Data> Rdd<'a, T> {
     #[track_caller]
     #[doc(alias = "groupBy")]
     pub fn group_by<K: Key>(&self, key: impl Fn(&T) -> K + Send + Sync + 'a) -> Rdd<'a, (K, Group<T>)> {
-        self.through("group_by", move |row, out| out.push((Own, Own), (key(&row), row))).group_by(DEFAULT)
+        self.through("group_by", move |row, out| out.push((Own, Own), (key(&row), row))).group_by(DEFAULT).into_rdd()
     }
 
     /// [`group_by`](Self::group_by) with a number of partitions or a partitioner.
@@ -196,20 +199,23 @@ impl<'a, T: Data> Rdd<'a, T> {
         by: impl Into<Partitioner<K>>,
         key: impl Fn(&T) -> K + Send + Sync + 'a,
     ) -> Rdd<'a, (K, Group<T>)> {
-        self.through("group_by", move |row, out| out.push((Own, Own), (key(&row), row))).group_by(Some(by))
+        self.through("group_by", move |row, out| out.push((Own, Own), (key(&row), row))).group_by(Some(by)).into_rdd()
     }
 }
 
+/// Each key with its `Groups`, which `G` makes of its values in `N` inputs.
+type Gathered<'a, K, Groups, G, const N: usize> = Stored<'a, (K, Groups), Grouped<'a, G, N>>;
+
 impl<'a, K, V> Scattered<'a, K, V> {
-    pub fn group_by_key(self, by: Option<impl Into<Partitioner<K>>>) -> Rdd<'a, (K, Group<V>)>
+    pub fn group_by_key(self, by: Option<impl Into<Partitioner<K>>>) -> Gathered<'a, K, Group<V>, Unsorted, 1>
     where
         K: Key,
         V: Data,
     {
-        grouped(self.site, Choice::of(by), [self.into()], |_, [values]| Ok(values.typed()))
+        grouped(self.site, Choice::of(by), [self.into()], Unsorted)
     }
 
-    pub fn group_by(self, by: Option<impl Into<Partitioner<K>>>) -> Rdd<'a, (K, Group<V>)>
+    pub fn group_by(self, by: Option<impl Into<Partitioner<K>>>) -> Gathered<'a, K, Group<V>, Unsorted, 1>
     where
         K: Key,
         V: Data,
@@ -217,54 +223,53 @@ impl<'a, K, V> Scattered<'a, K, V> {
         self.group_by_key(by)
     }
 
-    pub fn group_by_key_sorted_by<O: Key + Ord>(
+    pub fn group_by_key_sorted_by<O: Key + Ord, F: Fn(&V) -> O + Send + Sync + 'a>(
         self,
         by: Option<impl Into<Partitioner<K>>>,
-        order: impl Fn(&V) -> O + Send + Sync + 'a,
-    ) -> Rdd<'a, (K, Group<V>)>
+        order: F,
+    ) -> Gathered<'a, K, Group<V>, SortedBy<F, O>, 1>
     where
         K: Key,
         V: Data,
     {
-        grouped(self.site, Choice::of(by), [self.into()], move |task, [values]| sort_group(task, values, &order))
+        grouped(self.site, Choice::of(by), [self.into()], SortedBy(order, PhantomData))
     }
 
     pub fn cogroup<W: Data>(
         self,
         by: Option<impl Into<Partitioner<K>>>,
         other: &Rdd<'a, (K, W)>,
-    ) -> Cogrouped<'a, K, V, W>
+    ) -> Gathered<'a, K, (Group<V>, Group<W>), Unsorted, 2>
     where
         K: Key,
         V: Data,
     {
         let site = self.site;
-        grouped(site, Choice::of(by), [self.into(), other.input(site)], |_, [v, w]| Ok((v.typed(), w.typed())))
+        grouped(site, Choice::of(by), [self.into(), other.input(site)], Unsorted)
     }
 
+    #[expect(clippy::type_complexity)]
     pub fn cogroup3<W: Data, X: Data>(
         self,
         by: Option<impl Into<Partitioner<K>>>,
         second: &Rdd<'a, (K, W)>,
         third: &Rdd<'a, (K, X)>,
-    ) -> Cogrouped3<'a, K, V, W, X>
+    ) -> Gathered<'a, K, (Group<V>, Group<W>, Group<X>), Unsorted, 3>
     where
         K: Key,
         V: Data,
     {
         let site = self.site;
-        let inputs = [self.into(), second.input(site), third.input(site)];
-        grouped(site, Choice::of(by), inputs, |_, [v, w, x]| Ok((v.typed(), w.typed(), x.typed())))
+        grouped(site, Choice::of(by), [self.into(), second.input(site), third.input(site)], Unsorted)
     }
 }
 
-fn grouped<'a, K: Key, G: 'a, const N: usize>(
+fn grouped<'a, K: Key, Groups: 'a, G: Gather<Groups, N>, const N: usize>(
     site: Site,
     choice: Choice,
     inputs: [Input<'a>; N],
-    typed: impl Fn(&Task, [RawGroup; N]) -> Result<G> + Send + Sync + 'a,
-) -> Rdd<'a, (K, G)> {
-    shuffled(site, choice, inputs, Needs::AllRows, Partitioning::Kept, move |task, stored, partition, out| {
-        cogroup(task, stored, partition, |key, groups, size| out.add_sized((key, typed(task, groups)?), size))
-    })
+    gather: G,
+) -> Gathered<'a, K, Groups, G, N> {
+    let (plan, inputs) = Shuffled::new(site, choice, inputs, Needs::AllRows, Partitioning::Kept);
+    Stored::new(plan.divisible_if(!G::CALLS_CLOSURE), Grouped { inputs, gather })
 }

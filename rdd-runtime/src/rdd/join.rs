@@ -1,10 +1,14 @@
 //! The four joins that shuffle.
 
+use std::marker::PhantomData;
+
 use super::Rdd;
-use super::keyed::{Choice, DEFAULT, Needs, Scattered, shuffled};
+use super::joined::{self, Half, Optional, Required};
+use super::keyed::{Choice, DEFAULT, Needs, Scattered, Shuffled};
+use super::stored::Stored;
 use crate::base::{Data, Key};
-use crate::plan::Partitioning;
-use crate::shuffle::{Partitioner, Side, join};
+use crate::plan::Partitioning::Kept;
+use crate::shuffle::Partitioner;
 
 type Joined<'a, K, V, W> = Rdd<'a, (K, (V, W))>;
 
@@ -28,7 +32,7 @@ impl<'a, K: Key, V: Data> Rdd<'a, (K, V)> {
     /// ```
     #[track_caller]
     pub fn join<W: Data>(&self, other: &Rdd<'a, (K, W)>) -> Joined<'a, K, V, W> {
-        self.pairs_to("join").join(DEFAULT, other)
+        self.pairs_to("join").join(DEFAULT, other).into_rdd()
     }
 
     /// [`join`](Self::join) with a number of partitions or a partitioner.
@@ -43,7 +47,7 @@ impl<'a, K: Key, V: Data> Rdd<'a, (K, V)> {
     /// ```
     #[track_caller]
     pub fn join_with<W: Data>(&self, by: impl Into<Partitioner<K>>, other: &Rdd<'a, (K, W)>) -> Joined<'a, K, V, W> {
-        self.pairs_to("join").join(Some(by), other)
+        self.pairs_to("join").join(Some(by), other).into_rdd()
     }
 
     /// [`join`](Self::join) that also keeps the rows here whose key `other` lacks.
@@ -59,7 +63,7 @@ impl<'a, K: Key, V: Data> Rdd<'a, (K, V)> {
     #[track_caller]
     #[doc(alias = "leftOuterJoin")]
     pub fn left_outer_join<W: Data>(&self, other: &Rdd<'a, (K, W)>) -> Joined<'a, K, V, Option<W>> {
-        self.pairs_to("left_outer_join").left_outer_join(DEFAULT, other)
+        self.pairs_to("left_outer_join").left_outer_join(DEFAULT, other).into_rdd()
     }
 
     /// [`left_outer_join`](Self::left_outer_join) with a number of partitions or a partitioner.
@@ -78,7 +82,7 @@ impl<'a, K: Key, V: Data> Rdd<'a, (K, V)> {
         by: impl Into<Partitioner<K>>,
         other: &Rdd<'a, (K, W)>,
     ) -> Joined<'a, K, V, Option<W>> {
-        self.pairs_to("left_outer_join").left_outer_join(Some(by), other)
+        self.pairs_to("left_outer_join").left_outer_join(Some(by), other).into_rdd()
     }
 
     /// [`join`](Self::join) that also keeps the rows of `other` whose key is not here.
@@ -94,7 +98,7 @@ impl<'a, K: Key, V: Data> Rdd<'a, (K, V)> {
     #[track_caller]
     #[doc(alias = "rightOuterJoin")]
     pub fn right_outer_join<W: Data>(&self, other: &Rdd<'a, (K, W)>) -> Joined<'a, K, Option<V>, W> {
-        self.pairs_to("right_outer_join").right_outer_join(DEFAULT, other)
+        self.pairs_to("right_outer_join").right_outer_join(DEFAULT, other).into_rdd()
     }
 
     /// [`right_outer_join`](Self::right_outer_join) with a number of partitions or a partitioner.
@@ -113,7 +117,7 @@ impl<'a, K: Key, V: Data> Rdd<'a, (K, V)> {
         by: impl Into<Partitioner<K>>,
         other: &Rdd<'a, (K, W)>,
     ) -> Joined<'a, K, Option<V>, W> {
-        self.pairs_to("right_outer_join").right_outer_join(Some(by), other)
+        self.pairs_to("right_outer_join").right_outer_join(Some(by), other).into_rdd()
     }
 
     /// [`join`](Self::join) that keeps the unmatched rows of both inputs.
@@ -129,7 +133,7 @@ impl<'a, K: Key, V: Data> Rdd<'a, (K, V)> {
     #[track_caller]
     #[doc(alias = "fullOuterJoin")]
     pub fn full_outer_join<W: Data>(&self, other: &Rdd<'a, (K, W)>) -> Joined<'a, K, Option<V>, Option<W>> {
-        self.pairs_to("full_outer_join").full_outer_join(DEFAULT, other)
+        self.pairs_to("full_outer_join").full_outer_join(DEFAULT, other).into_rdd()
     }
 
     /// [`full_outer_join`](Self::full_outer_join) with a number of partitions or a partitioner.
@@ -148,64 +152,35 @@ impl<'a, K: Key, V: Data> Rdd<'a, (K, V)> {
         by: impl Into<Partitioner<K>>,
         other: &Rdd<'a, (K, W)>,
     ) -> Joined<'a, K, Option<V>, Option<W>> {
-        self.pairs_to("full_outer_join").full_outer_join(Some(by), other)
+        self.pairs_to("full_outer_join").full_outer_join(Some(by), other).into_rdd()
     }
 }
 
-/// Defines the joins on a loop: which sides are outer, and how a row's two values are paired.
+/// Defines the joins on a loop, by how a row has the value of each side.
 macro_rules! joins {
-    ($($name:ident: $outer:expr, $pair:expr => $left:ty, $right:ty;)*) => {$(
+    ($($name:ident: $left_half:ident $left:ty, $right_half:ident $right:ty;)*) => {$(
         pub fn $name<W: Data>(
             self,
             by: Option<impl Into<Partitioner<K>>>,
             other: &Rdd<'a, (K, W)>,
-        ) -> Joined<'a, K, $left, $right>
+        ) -> Stored<'a, (K, ($left, $right)), joined::Joined<'a, $left_half, $right_half>>
         where
             K: Key,
             V: Data,
         {
-            self.joined(Choice::of(by), other, $outer, $pair)
+            let (site, is_left_outer) = (self.site, <$right_half as Half<$right>>::IS_OPTIONAL);
+            let needs = if is_left_outer { Needs::AllRows } else { Needs::MatchedRows };
+            let (plan, sides) = Shuffled::new(site, Choice::of(by), [self.into(), other.input(site)], needs, Kept);
+            Stored::new(plan.divisible_if(true), joined::Joined(sides, PhantomData))
         }
     )*};
 }
 
 impl<'a, K, V> Scattered<'a, K, V> {
     joins! {
-        join: [false, false], Option::zip => V, W;
-        left_outer_join: [true, false], |v, w| Some((v?, w)) => V, Option<W>;
-        right_outer_join: [false, true], |v, w| Some((v, w?)) => Option<V>, W;
-        full_outer_join: [true, true], |v, w| Some((v, w)) => Option<V>, Option<W>;
-    }
-
-    fn joined<W: Data, P: 'a>(
-        self,
-        choice: Choice,
-        other: &Rdd<'a, (K, W)>,
-        outer: [bool; 2],
-        pair: impl Fn(Option<V>, Option<W>) -> Option<P> + Send + Sync + 'a,
-    ) -> Rdd<'a, (K, P)>
-    where
-        K: Key,
-        V: Data,
-    {
-        let site = self.site;
-        let needs = if outer[0] { Needs::AllRows } else { Needs::MatchedRows };
-        shuffled(
-            site,
-            choice,
-            [self.into(), other.input(site)],
-            needs,
-            Partitioning::Kept,
-            move |task, stored, index, out| {
-                let sides = [0, 1].map(|side| Side { rows: stored[side], outer: outer[side] });
-                join(
-                    task,
-                    sides,
-                    index,
-                    #[inline(always)]
-                    |key, v, w, size| pair(v, w).map_or(Ok(()), |values| out.add_sized((key, values), size)),
-                )
-            },
-        )
+        join: Required V, Required W;
+        left_outer_join: Required V, Optional Option<W>;
+        right_outer_join: Optional Option<V>, Required W;
+        full_outer_join: Optional Option<V>, Optional Option<W>;
     }
 }

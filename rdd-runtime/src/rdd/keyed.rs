@@ -7,8 +7,9 @@ use serde::Serialize;
 
 use super::Rdd;
 use crate::base::{Data, Key, Result, Site};
+use crate::codec::as_stored;
 use crate::fusion::shape::{Compares, Own, Shape, Shaped};
-use crate::fusion::{Batcher, Loop, Push, Sink, Steps};
+use crate::fusion::{Loop, Push, Replay, Sink, Steps, push_each};
 use crate::plan::{Barrier, Layout, Partitioned, Partitioning, Placement, Plan, Purpose, ShuffleOutput};
 use crate::schedule::{Job, Task, Writing};
 use crate::shuffle::{Filtering, KeyHashes, Partitioner, Routing, Scatter};
@@ -132,18 +133,18 @@ impl<'a, K: Key, V: 'a> Rdd<'a, (K, V)> {
 }
 
 /// A loop whose pairs are stored as they are.
-pub(super) type Scattered<'a, K, V> = Loop<'a, (K, V), Scatter<K>>;
+pub(super) type Scattered<'a, K, V> = Loop<'a, (K, V), Scatter<K, V>>;
 
-impl<K: Key, V, S> Loop<'_, (K, V), S> {
+impl<K: Key, V, S: Replay> Loop<'_, (K, V), S> {
     /// Runs the stage that shuffles these pairs. For each partition, `start` makes a sink of the task's
     /// [`Scatter`], and `end` gets that back.
-    pub(super) fn shuffle(
+    pub(super) fn shuffle<A: Data>(
         &self,
         job: &Job,
         placement: &Placement,
         filtering: Filtering,
-        start: impl Fn(&Task, Scatter<K>) -> S + Sync,
-        end: impl Fn(S) -> Result<Scatter<K>> + Sync,
+        start: impl Fn(&Task, Scatter<K, A>) -> S + Sync,
+        end: impl Fn(S) -> Result<Scatter<K, A>> + Sync,
     ) -> Result<ShuffleOutput> {
         let routing = Routing::new(job, self.plan.layout()?.placement.as_ref(), placement, filtering);
         let writing = Writing {
@@ -159,10 +160,22 @@ impl<K: Key, V, S> Loop<'_, (K, V), S> {
     }
 }
 
-impl<K> Sink for Scatter<K> {}
+impl<K, V> Sink for Scatter<K, V> {
+    type Recording = Vec<(K, V)>;
+}
+
+impl<K: Key, V: Data> Replay for Scatter<K, V> {
+    fn blank(&self) -> Option<Self::Recording> {
+        Some(Vec::new())
+    }
+
+    fn replay(&mut self, rows: Self::Recording) -> Result<()> {
+        push_each::<(Own, Own), _>(self, rows)
+    }
+}
 
 // The compiler reports the first bound that fails, and those of `Key` and `Data` say what to do.
-impl<KS, KR, VS, VR, K, V> Push<(KS, VS), (KR, VR)> for Scatter<K>
+impl<KS, KR, VS, VR, K, V> Push<(KS, VS), (KR, VR)> for Scatter<K, V>
 where
     KS: Shape<KR, Owned = K>,
     VS: Shape<VR, Owned = V>,
@@ -174,7 +187,12 @@ where
 {
     #[inline(always)]
     fn push(&mut self, (key, value): (KR, VR)) -> Result<()> {
-        self.add::<V>(&Shaped::<KS, KR>::new(key), &value)
+        self.add(&Shaped::<KS, KR>::new(key), &value)
+    }
+
+    fn record(rows: &mut Self::Recording, (key, value): (KR, VR)) -> Result<()> {
+        rows.push((KS::own(key), as_stored(&value)?));
+        Ok(())
     }
 }
 
@@ -233,20 +251,26 @@ fn store_inputs(
     Ok(vec![rows, keys])
 }
 
-/// An RDD that `read` computes from the stored pairs of `inputs`.
-pub(super) fn shuffled<'a, T: 'a, const N: usize>(
-    site: Site,
-    choice: Choice,
-    inputs: [Input<'a>; N],
-    needs: Needs,
-    partitioning: Partitioning,
-    read: impl Fn(&Task, [&ShuffleOutput; N], usize, &mut Batcher<'_, T>) -> Result<()> + Send + Sync + 'a,
-) -> Rdd<'a, T> {
-    let plans = inputs.iter().map(|input| input.plan.clone()).collect();
-    let (plan, stored) = plan_shuffle(site, plans, choice, partitioning, move |job, placement| {
-        store_inputs(job, placement, &inputs, needs)
-    });
-    Rdd::new(plan, move |task, partition, out| {
-        read(task, std::array::from_fn(|index| &*stored.get()[index]), partition, out)
-    })
+/// The stored pairs of the inputs of a grouping or a join.
+pub(super) struct Shuffled<'a, const N: usize>(Arc<Barrier<'a, Vec<Arc<ShuffleOutput>>>>);
+
+impl<'a, const N: usize> Shuffled<'a, N> {
+    /// Also returns the plan that reads them.
+    pub fn new(
+        site: Site,
+        choice: Choice,
+        inputs: [Input<'a>; N],
+        needs: Needs,
+        partitioning: Partitioning,
+    ) -> (Plan<'a>, Self) {
+        let plans = inputs.iter().map(|input| input.plan.clone()).collect();
+        let (plan, stored) = plan_shuffle(site, plans, choice, partitioning, move |job, placement| {
+            store_inputs(job, placement, &inputs, needs)
+        });
+        (plan, Self(stored))
+    }
+
+    pub fn get(&self) -> [&ShuffleOutput; N] {
+        std::array::from_fn(|index| &*self.0.get()[index])
+    }
 }

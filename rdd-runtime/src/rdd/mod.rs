@@ -5,17 +5,22 @@
 
 mod actions;
 mod aggregate;
+mod borrowed;
 mod broadcast;
 mod cache;
 mod checkpoint;
 mod combine;
 mod csv_options;
+mod encoded;
 mod files;
 mod from_iter;
 mod fused;
 mod group;
+mod grouped;
 mod join;
+mod joined;
 mod keyed;
+mod merged;
 mod partitionwise;
 mod pipe;
 mod repartition;
@@ -33,6 +38,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use actions::{Number, Stats};
+pub use broadcast::Broadcast;
 pub use files::{Csv, CsvFile, FileSource, Json, JsonFile, JsonLines, JsonLinesFile, TextFile};
 #[cfg(feature = "parquet")]
 pub use files::{Parquet, ParquetFile};
@@ -58,10 +64,14 @@ pub struct Rdd<'a, T> {
     plan: Arc<Plan<'a>>,
     node: Arc<Node<'a, T>>,
     /// The number of rows in a partition, if that is known once the plan is prepared.
-    counts: Option<Arc<dyn Fn(usize) -> u64 + Send + Sync + 'a>>,
+    counts: Option<Counts<'a>>,
+    /// Set if the rows are stored, and can be read without being decoded.
+    encoded: Option<encoded::Encoded<'a>>,
     /// Set if this is a union.
     union: Option<Arc<union::Union<'a, T>>>,
 }
+
+type Counts<'a> = Arc<dyn Fn(usize) -> u64 + Send + Sync + 'a>;
 
 type Compute<'a, T> = dyn Fn(&Task, usize, &mut Batcher<'_, T>) -> Result<()> + Send + Sync + 'a;
 
@@ -158,7 +168,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
     fn boxed(plan: Arc<Plan<'a>>, compute: Box<Compute<'a, T>>) -> Self {
         let cx = RddContext { runtime: plan.runtime.clone() };
         let node = Arc::new(Node { cx, compute: Deep::new(compute), ledger: plan.ledger.clone() });
-        Self { plan, node, counts: None, union: None }
+        Self { plan, node, counts: None, encoded: None, union: None }
     }
 
     pub(crate) fn with_counts(self, counts: impl Fn(usize) -> u64 + Send + Sync + 'a) -> Self {
@@ -209,6 +219,7 @@ impl<T> Clone for Rdd<'_, T> {
             plan: self.plan.clone(),
             node: self.node.clone(),
             counts: self.counts.clone(),
+            encoded: self.encoded.clone(),
             union: self.union.clone(),
         }
     }

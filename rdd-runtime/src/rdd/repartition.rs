@@ -1,19 +1,21 @@
 //! Shuffles that only move rows.
 
+use std::marker::PhantomData;
+
 use serde::Serialize;
 
 use super::Rdd;
 use super::keyed::Needs::AllRows;
-use super::keyed::{Choice, Scattered, shuffled};
-use super::sort::pair;
-use super::stored::{each_decoded, read_partition};
+use super::keyed::{Choice, Scattered, Shuffled};
+use super::stored::{Decoded, Pairs, Whole};
 use crate::base::{Data, Key, Result};
-use crate::fusion::shape::Shape;
-use crate::fusion::{JavaRandom, Loop, Push, Sink};
+use crate::codec::as_stored;
+use crate::fusion::shape::{Own, Shape};
+use crate::fusion::{JavaRandom, Loop, Push, Replay, Sink, push_each};
 use crate::plan::{Barrier, Layout, Partitioned, Partitioning::Kept, Plan, Purpose};
 use crate::schedule::{Job, OutputLayout, PerPartition, StageOutput, Writing};
 use crate::shuffle::{Partitioner, sort_buckets};
-use crate::store::{Blocks, RowWriter, Window};
+use crate::store::{Blocks, RowWriter};
 
 impl<'a, T: Data> Rdd<'a, T> {
     /// Deals the rows evenly into `partitions`, as Spark does. To have fewer without a shuffle, use
@@ -28,7 +30,7 @@ impl<'a, T: Data> Rdd<'a, T> {
     /// ```
     #[track_caller]
     pub fn repartition(&self, partitions: usize) -> Self {
-        self.to("repartition").repartition(partitions)
+        self.to("repartition").repartition(partitions).into_rdd()
     }
 }
 
@@ -47,7 +49,7 @@ impl<'a, K: Key, V: Data> Rdd<'a, (K, V)> {
     #[track_caller]
     #[doc(alias = "partitionBy")]
     pub fn partition_by(&self, by: impl Into<Partitioner<K>>) -> Self {
-        self.pairs_to("partition_by").partition_by(by)
+        self.pairs_to("partition_by").partition_by(by).into_rdd()
     }
 
     /// [`partition_by`](Self::partition_by), with each partition sorted by key. The sort is stable.
@@ -66,37 +68,34 @@ impl<'a, K: Key, V: Data> Rdd<'a, (K, V)> {
     where
         K: Ord,
     {
-        self.pairs_to("repartition_and_sort_within_partitions").repartition_and_sort_within_partitions(by)
+        self.pairs_to("repartition_and_sort_within_partitions").repartition_and_sort_within_partitions(by).into_rdd()
     }
 }
 
 impl<'a, K, V> Scattered<'a, K, V> {
-    pub fn partition_by(self, by: impl Into<Partitioner<K>>) -> Rdd<'a, (K, V)>
+    pub fn partition_by(self, by: impl Into<Partitioner<K>>) -> Decoded<'a, (K, V), Pairs>
     where
         K: Key,
         V: Data,
     {
-        shuffled(self.site, Choice::of(Some(by)), [self.into()], AllRows, Kept, |_, [pairs], partition, out| {
-            let mut window = Window::default();
-            let mut emit = |rows: &[u8]| each_decoded(rows, pair, |row, size| out.add_sized(row, size));
-            pairs.stored.buckets(partition).try_for_each(|bucket| bucket.read(&mut window, &mut emit))
-        })
+        let (plan, pairs) = Shuffled::new(self.site, Choice::of(Some(by)), [self.into()], AllRows, Kept);
+        Decoded::from_stretches(plan, move |_, partition, visit| pairs.get()[0].stored.read(partition, visit))
     }
 
-    pub fn repartition_and_sort_within_partitions(self, by: impl Into<Partitioner<K>>) -> Rdd<'a, (K, V)>
+    pub fn repartition_and_sort_within_partitions(self, by: impl Into<Partitioner<K>>) -> Decoded<'a, (K, V), Pairs>
     where
         K: Key + Ord,
         V: Data,
     {
-        shuffled(self.site, Choice::of(Some(by)), [self.into()], AllRows, Kept, |task, [pairs], partition, out| {
-            let mut emit = |rows: &[u8]| each_decoded(rows, pair, |row, size| out.add_sized(row, size));
-            sort_buckets::<K>(task, &Vec::from_iter(pairs.stored.buckets(partition)), &mut emit)
+        let (plan, pairs) = Shuffled::new(self.site, Choice::of(Some(by)), [self.into()], AllRows, Kept);
+        Decoded::from_stretches(plan, move |task, partition, visit| {
+            sort_buckets::<K>(task, &Vec::from_iter(pairs.get()[0].stored.buckets(partition)), visit)
         })
     }
 }
 
-impl<'a, T> Loop<'a, T, Dealer> {
-    pub fn repartition(self, partitions: usize) -> Rdd<'a, T>
+impl<'a, T> Loop<'a, T, Dealer<T>> {
+    pub fn repartition(self, partitions: usize) -> Decoded<'a, T, Whole>
     where
         T: Data,
     {
@@ -105,18 +104,20 @@ impl<'a, T> Loop<'a, T, Dealer> {
             Barrier::partitioned(Purpose::Shuffle, vec![self.plan.clone()], move |job, _| self.deal(job, partitions));
         let plan = Plan::new(&runtime, &[site], &[], move |_| Layout::new(partitions)).reading_from(&dealt);
         let counted = dealt.clone();
-        let rdd = Rdd::new(plan, move |_, index, out| {
-            read_partition(&dealt.get().stored, index, |row, size| out.add_sized(row, size))
-        });
-        rdd.with_counts(move |partition| counted.get().counts[partition])
+        Decoded::from_stretches(plan, move |_, partition, visit| dealt.get().stored.read(partition, visit))
+            .with_counts(move |partition| counted.get().counts[partition])
     }
 
-    fn deal(&self, job: &Job, partitions: usize) -> Result<Dealt> {
+    fn deal(&self, job: &Job, partitions: usize) -> Result<Dealt>
+    where
+        T: Data,
+    {
         let writing = Writing {
             buckets: Some(partitions),
             open: &|task| (RowWriter::new(&task.scratch, partitions), Vec::new()),
             add: &|task, index, (writer, mut sizes): (RowWriter, Vec<u64>)| {
-                let (before, dealer) = (writer.rows(), Dealer { writer, next: first(index, partitions), partitions });
+                let (before, dealer) =
+                    (writer.rows(), Dealer { writer, next: first(index, partitions), partitions, rows: PhantomData });
                 let writer = self.run(task, index, dealer, |dealer, outcome| outcome.map(|()| dealer.writer))?;
                 sizes.push(writer.rows() - before);
                 Ok((writer, sizes))
@@ -163,19 +164,37 @@ fn first(index: usize, partitions: usize) -> usize {
 }
 
 /// Gives one row to each partition in turn.
-pub struct Dealer {
+pub struct Dealer<T> {
     writer: RowWriter,
     next: usize,
     partitions: usize,
+    rows: PhantomData<fn(&T)>,
 }
 
-impl Sink for Dealer {}
+impl<T> Sink for Dealer<T> {
+    type Recording = Vec<T>;
+}
 
-impl<Sh: Shape<R, Owned: Data>, R: Serialize> Push<Sh, R> for Dealer {
+impl<T: Data> Replay for Dealer<T> {
+    fn blank(&self) -> Option<Self::Recording> {
+        Some(Vec::new())
+    }
+
+    fn replay(&mut self, rows: Self::Recording) -> Result<()> {
+        push_each::<Own, _>(self, rows)
+    }
+}
+
+impl<Sh: Shape<R, Owned: Data>, R: Serialize> Push<Sh, R> for Dealer<Sh::Owned> {
     #[inline(always)]
     fn push(&mut self, row: R) -> Result<()> {
         let bucket = self.next;
         self.next = if bucket + 1 == self.partitions { 0 } else { bucket + 1 };
         self.writer.push::<Sh::Owned>(bucket, &row)
+    }
+
+    fn record(rows: &mut Self::Recording, row: R) -> Result<()> {
+        rows.push(as_stored(&row)?);
+        Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use super::Rdd;
 use crate::base::{BoxError, Result, Site};
 use crate::fusion::shape::Own;
-use crate::fusion::{Batcher, Out, PartitionReader, Steps, attempt};
+use crate::fusion::{Batcher, Out, PartitionReader, RowOrder, Steps, attempt};
 use crate::plan::Partitioning::{self, Kept, Lost};
 
 /// Where a plain operator puts its rows.
@@ -97,10 +97,15 @@ impl<'a, T: 'a> Rdd<'a, T> {
     /// ```
     #[track_caller]
     pub fn inspect(&self, look: impl Fn(&T) + Send + Sync + 'a) -> Self {
-        self.step("inspect", Kept, move |row, out| {
-            look(&row);
-            out.push(Own, row)
-        })
+        self.stateful(
+            "inspect",
+            Kept,
+            |_| (),
+            move |(), row, out| {
+                look(&row);
+                out.push(Own, row)
+            },
+        )
     }
 
     /// Pairs each row with a key computed from it.
@@ -214,7 +219,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
         partitioning: Partitioning,
         step: impl Fn(T, &mut Next<'_, '_, U>) -> Result<()> + Send + Sync + 'a,
     ) -> Rdd<'a, U> {
-        self.stateful(operator, partitioning, |_| (), move |(), row, out| step(row, out))
+        self.one_step(operator, (partitioning, RowOrder::Free), |_| (), move |(), row, out| step(row, out))
     }
 
     /// A loop of one operator that has state in each task.
@@ -226,8 +231,19 @@ impl<'a, T: 'a> Rdd<'a, T> {
         start: impl Fn(&PartitionReader<'_, Self>) -> S + Send + Sync + 'a,
         step: impl Fn(&mut S, T, &mut Next<'_, '_, U>) -> Result<()> + Send + Sync + 'a,
     ) -> Rdd<'a, U> {
+        self.one_step(operator, (partitioning, RowOrder::Needed), start, step)
+    }
+
+    #[track_caller]
+    fn one_step<S, U: 'a>(
+        &self,
+        operator: &'static str,
+        (partitioning, order): (Partitioning, RowOrder),
+        start: impl Fn(&PartitionReader<'_, Self>) -> S + Send + Sync + 'a,
+        step: impl Fn(&mut S, T, &mut Next<'_, '_, U>) -> Result<()> + Send + Sync + 'a,
+    ) -> Rdd<'a, U> {
         let site = Site::caller(operator);
-        self.pipeline_source().rows(Steps::of(&[site], partitioning), move |(), rows, out| {
+        self.pipeline_source().rows(Steps { order, ..Steps::of(&[site], partitioning) }, move |(), rows, out| {
             let mut state = start(&rows);
             rows.each(out, |row, out| rows.task.guard(&site).over(|| step(&mut state, row, out)))
         })

@@ -7,7 +7,7 @@ use super::Rdd;
 use super::rowwise::{Next, push_all};
 use crate::base::{Error, ErrorKind, Result, Site};
 use crate::fusion::shape::Own;
-use crate::fusion::{KeySampler, Sampling, Steps, XorShift};
+use crate::fusion::{KeySampler, RowOrder, Sampling, Steps, XorShift};
 use crate::plan::Partitioning::Kept;
 use crate::plan::Pin;
 
@@ -101,7 +101,8 @@ impl<'a, T: 'a> Rdd<'a, T> {
     ) -> Self {
         let site = Site::caller(operator);
         let check = |(sampling, site): &(Sampling, Site)| sampling.check(*site);
-        let steps = Steps { sites: &[site], partitioning: Kept, args: (sampling, site), check };
+        let (args, order) = ((sampling, site), RowOrder::Needed);
+        let steps = Steps { sites: &[site], partitioning: Kept, order, args, check, tables: |_| Vec::new() };
         self.pipeline_source().rows(steps, move |_, rows, out| {
             let mut sampler = sampling.start(rows.partition);
             rows.each(out, |row, out| push(row, sampler.copies(), out))

@@ -1,11 +1,11 @@
 //! Operators that keep or drop rows by whether another RDD has their key.
 
 use super::Rdd;
-use super::keyed::Needs::{AllRows, MatchedRows};
-use super::keyed::{Choice, DEFAULT, Input, Scattered, shuffled};
+use super::keyed::{Choice, DEFAULT, Input, Needs, Scattered, Shuffled};
+use super::stored::{Decode, Decoded, Keys, Pairs};
 use crate::base::{Data, Key, Site};
 use crate::fusion::shape::Own;
-use crate::plan::Partitioning::{Kept, Lost};
+use crate::plan::Partitioning::{self, Kept, Lost};
 use crate::shuffle::{Partitioner, Wanted, filter_by_keys};
 
 impl<'a, T: Key> Rdd<'a, T> {
@@ -20,7 +20,7 @@ impl<'a, T: Key> Rdd<'a, T> {
     /// ```
     #[track_caller]
     pub fn intersection(&self, other: &Self) -> Self {
-        self.keys_to("intersection").intersection(DEFAULT, other)
+        self.keys_to("intersection").intersection(DEFAULT, other).into_rdd()
     }
 
     /// [`intersection`](Self::intersection) with a number of partitions or a partitioner.
@@ -34,7 +34,7 @@ impl<'a, T: Key> Rdd<'a, T> {
     /// ```
     #[track_caller]
     pub fn intersection_with(&self, by: impl Into<Partitioner<T>>, other: &Self) -> Self {
-        self.keys_to("intersection").intersection(Some(by), other)
+        self.keys_to("intersection").intersection(Some(by), other).into_rdd()
     }
 
     /// The rows that are not in `other`, duplicates included, unsorted. Shuffles both inputs.
@@ -48,7 +48,7 @@ impl<'a, T: Key> Rdd<'a, T> {
     /// ```
     #[track_caller]
     pub fn subtract(&self, other: &Self) -> Self {
-        self.keys_to("subtract").subtract(DEFAULT, other)
+        self.keys_to("subtract").subtract(DEFAULT, other).into_rdd()
     }
 
     /// [`subtract`](Self::subtract) with a number of partitions or a partitioner.
@@ -62,7 +62,7 @@ impl<'a, T: Key> Rdd<'a, T> {
     /// ```
     #[track_caller]
     pub fn subtract_with(&self, by: impl Into<Partitioner<T>>, other: &Self) -> Self {
-        self.keys_to("subtract").subtract(Some(by), other)
+        self.keys_to("subtract").subtract(Some(by), other).into_rdd()
     }
 
     fn as_keys(&self, site: Site) -> Input<'a> {
@@ -84,7 +84,7 @@ impl<'a, K: Key, V: Data> Rdd<'a, (K, V)> {
     #[track_caller]
     #[doc(alias = "subtractByKey", alias = "anti_join")]
     pub fn subtract_by_key<W: 'a>(&self, other: &Rdd<'a, (K, W)>) -> Self {
-        self.pairs_to("subtract_by_key").subtract_by_key(DEFAULT, other)
+        self.pairs_to("subtract_by_key").subtract_by_key(DEFAULT, other).into_rdd()
     }
 
     /// [`subtract_by_key`](Self::subtract_by_key) with a number of partitions or a partitioner.
@@ -99,7 +99,7 @@ impl<'a, K: Key, V: Data> Rdd<'a, (K, V)> {
     /// ```
     #[track_caller]
     pub fn subtract_by_key_with<W: 'a>(&self, by: impl Into<Partitioner<K>>, other: &Rdd<'a, (K, W)>) -> Self {
-        self.pairs_to("subtract_by_key").subtract_by_key(Some(by), other)
+        self.pairs_to("subtract_by_key").subtract_by_key(Some(by), other).into_rdd()
     }
 
     /// The pairs whose key is in `other`, each once, unsorted. Only the keys of `other` are shuffled.
@@ -114,7 +114,7 @@ impl<'a, K: Key, V: Data> Rdd<'a, (K, V)> {
     /// ```
     #[track_caller]
     pub fn semi_join<W: 'a>(&self, other: &Rdd<'a, (K, W)>) -> Self {
-        self.pairs_to("semi_join").semi_join(DEFAULT, other)
+        self.pairs_to("semi_join").semi_join(DEFAULT, other).into_rdd()
     }
 
     /// [`semi_join`](Self::semi_join) with a number of partitions or a partitioner.
@@ -129,36 +129,25 @@ impl<'a, K: Key, V: Data> Rdd<'a, (K, V)> {
     /// ```
     #[track_caller]
     pub fn semi_join_with<W: 'a>(&self, by: impl Into<Partitioner<K>>, other: &Rdd<'a, (K, W)>) -> Self {
-        self.pairs_to("semi_join").semi_join(Some(by), other)
+        self.pairs_to("semi_join").semi_join(Some(by), other).into_rdd()
     }
 }
 
 impl<'a, T> Scattered<'a, T, ()> {
-    pub fn intersection(self, by: Option<impl Into<Partitioner<T>>>, other: &Rdd<'a, T>) -> Rdd<'a, T>
+    pub fn intersection(self, by: Option<impl Into<Partitioner<T>>>, other: &Rdd<'a, T>) -> Decoded<'a, T, Keys>
     where
         T: Key,
     {
-        let site = self.site;
-        shuffled(
-            site,
-            Choice::of(by),
-            [self.into(), other.as_keys(site)],
-            MatchedRows,
-            Lost,
-            |task, stored, partition, out| {
-                filter_by_keys(task, stored, partition, Wanted::FirstMatched, |row, (), size| out.add_sized(row, size))
-            },
-        )
+        let keys = other.as_keys(self.site);
+        self.filtered(Choice::of(by), keys, Wanted::FirstMatched, Lost)
     }
 
-    pub fn subtract(self, by: Option<impl Into<Partitioner<T>>>, other: &Rdd<'a, T>) -> Rdd<'a, T>
+    pub fn subtract(self, by: Option<impl Into<Partitioner<T>>>, other: &Rdd<'a, T>) -> Decoded<'a, T, Keys>
     where
         T: Key,
     {
-        let (site, choice) = (self.site, Choice::of(by).or_first_input());
-        shuffled(site, choice, [self.into(), other.as_keys(site)], AllRows, Lost, |task, stored, partition, out| {
-            filter_by_keys(task, stored, partition, Wanted::Unmatched, |row, (), size| out.add_sized(row, size))
-        })
+        let keys = other.as_keys(self.site);
+        self.filtered(Choice::of(by).or_first_input(), keys, Wanted::Unmatched, Lost)
     }
 }
 
@@ -167,32 +156,49 @@ impl<'a, K, V> Scattered<'a, K, V> {
         self,
         by: Option<impl Into<Partitioner<K>>>,
         other: &Rdd<'a, (K, W)>,
-    ) -> Rdd<'a, (K, V)>
+    ) -> Decoded<'a, (K, V), Pairs>
     where
         K: Key,
         V: Data,
     {
-        self.filtered(Choice::of(by).or_first_input(), other, Wanted::Unmatched)
+        let keys = other.keys_alone(self.site);
+        self.filtered(Choice::of(by).or_first_input(), keys, Wanted::Unmatched, Kept)
     }
 
-    pub fn semi_join<W: 'a>(self, by: Option<impl Into<Partitioner<K>>>, other: &Rdd<'a, (K, W)>) -> Rdd<'a, (K, V)>
+    pub fn semi_join<W: 'a>(
+        self,
+        by: Option<impl Into<Partitioner<K>>>,
+        other: &Rdd<'a, (K, W)>,
+    ) -> Decoded<'a, (K, V), Pairs>
     where
         K: Key,
         V: Data,
     {
-        self.filtered(Choice::of(by), other, Wanted::Matched)
+        let keys = other.keys_alone(self.site);
+        self.filtered(Choice::of(by), keys, Wanted::Matched, Kept)
     }
 
-    fn filtered<W: 'a>(self, choice: Choice, other: &Rdd<'a, (K, W)>, wanted: Wanted) -> Rdd<'a, (K, V)>
+    fn filtered<T: 'a, D: Decode<T>>(
+        self,
+        choice: Choice,
+        keys: Input<'a>,
+        wanted: Wanted,
+        partitioning: Partitioning,
+    ) -> Decoded<'a, T, D>
     where
         K: Key,
         V: Data,
     {
-        let site = self.site;
-        let keys: Scattered<'a, K, ()> = other.through_at(site, Kept, |(key, _), out| out.push((Own, Own), (key, ())));
-        let needs = if matches!(wanted, Wanted::Unmatched) { AllRows } else { MatchedRows };
-        shuffled(site, choice, [self.into(), keys.into()], needs, Kept, move |task, stored, partition, out| {
-            filter_by_keys(task, stored, partition, wanted, |key, value, size| out.add_sized((key, value), size))
+        let needs = if matches!(wanted, Wanted::Unmatched) { Needs::AllRows } else { Needs::MatchedRows };
+        let (plan, inputs) = Shuffled::new(self.site, choice, [self.into(), keys], needs, partitioning);
+        Decoded::from_stretches(plan, move |task, partition, visit| {
+            filter_by_keys::<K>(task, inputs.get(), partition, wanted, visit)
         })
+    }
+}
+
+impl<'a, K: Key, W: 'a> Rdd<'a, (K, W)> {
+    fn keys_alone(&self, site: Site) -> Input<'a> {
+        self.through_at(site, Kept, |(key, _), out| out.push((Own, Own), (key, ()))).into()
     }
 }

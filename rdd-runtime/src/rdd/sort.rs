@@ -6,11 +6,11 @@ use serde::Serialize;
 
 use super::Rdd;
 use super::actions::Ordered;
-use super::stored::each_decoded;
+use super::stored::{Decode, Decoded, Pairs, Values};
 use crate::base::{Data, Key, Result};
-use crate::codec::Decoder;
+use crate::codec::as_stored;
 use crate::fusion::shape::{Compares, Own, Shape, Shaped};
-use crate::fusion::{Loop, Push, Sink};
+use crate::fusion::{Loop, Push, Replay, Sink, push_each};
 use crate::plan::{Barrier, Layout, Plan, Purpose};
 use crate::shuffle::{SortWriter, Sorter};
 
@@ -30,7 +30,7 @@ impl<'a, T: Data> Rdd<'a, T> {
     #[track_caller]
     #[doc(alias = "sortBy")]
     pub fn sort_by<K: Key + Ord>(&self, key: impl Fn(&T) -> K + Send + Sync + 'a) -> Self {
-        self.sorting("sort_by", key).sort_by(None)
+        self.sorting("sort_by", key).sort_by(None).into_rdd()
     }
 
     /// [`sort_by`](Self::sort_by) into this many partitions.
@@ -44,7 +44,7 @@ impl<'a, T: Data> Rdd<'a, T> {
     /// ```
     #[track_caller]
     pub fn sort_by_with<K: Key + Ord>(&self, partitions: usize, key: impl Fn(&T) -> K + Send + Sync + 'a) -> Self {
-        self.sorting("sort_by", key).sort_by(Some(partitions))
+        self.sorting("sort_by", key).sort_by(Some(partitions)).into_rdd()
     }
 
     /// [`sort_by`](Self::sort_by), largest first. Rows with equal keys still keep their order.
@@ -58,7 +58,7 @@ impl<'a, T: Data> Rdd<'a, T> {
     /// ```
     #[track_caller]
     pub fn sort_by_desc<K: Key + Ord>(&self, key: impl Fn(&T) -> K + Send + Sync + 'a) -> Self {
-        self.sorting("sort_by_desc", key).sort_by_desc(None)
+        self.sorting("sort_by_desc", key).sort_by_desc(None).into_rdd()
     }
 
     /// [`sort_by_desc`](Self::sort_by_desc) into this many partitions.
@@ -72,7 +72,7 @@ impl<'a, T: Data> Rdd<'a, T> {
     /// ```
     #[track_caller]
     pub fn sort_by_desc_with<K: Key + Ord>(&self, partitions: usize, key: impl Fn(&T) -> K + Send + Sync + 'a) -> Self {
-        self.sorting("sort_by_desc", key).sort_by_desc(Some(partitions))
+        self.sorting("sort_by_desc", key).sort_by_desc(Some(partitions)).into_rdd()
     }
 
     #[track_caller]
@@ -94,7 +94,7 @@ impl<'a, K: Key + Ord, V: Data> Rdd<'a, (K, V)> {
     #[track_caller]
     #[doc(alias = "sortByKey")]
     pub fn sort_by_key(&self) -> Self {
-        self.pairs_to("sort_by_key").sort_by_key(None)
+        self.pairs_to("sort_by_key").sort_by_key(None).into_rdd()
     }
 
     /// [`sort_by_key`](Self::sort_by_key) into this many partitions.
@@ -108,7 +108,7 @@ impl<'a, K: Key + Ord, V: Data> Rdd<'a, (K, V)> {
     /// ```
     #[track_caller]
     pub fn sort_by_key_with(&self, partitions: usize) -> Self {
-        self.pairs_to("sort_by_key").sort_by_key(Some(partitions))
+        self.pairs_to("sort_by_key").sort_by_key(Some(partitions)).into_rdd()
     }
 
     /// [`sort_by_key`](Self::sort_by_key), largest first.
@@ -122,7 +122,7 @@ impl<'a, K: Key + Ord, V: Data> Rdd<'a, (K, V)> {
     /// ```
     #[track_caller]
     pub fn sort_by_key_desc(&self) -> Self {
-        self.pairs_to("sort_by_key_desc").sort_by_key_desc(None)
+        self.pairs_to("sort_by_key_desc").sort_by_key_desc(None).into_rdd()
     }
 
     /// [`sort_by_key_desc`](Self::sort_by_key_desc) into this many partitions.
@@ -136,39 +136,38 @@ impl<'a, K: Key + Ord, V: Data> Rdd<'a, (K, V)> {
     /// ```
     #[track_caller]
     pub fn sort_by_key_desc_with(&self, partitions: usize) -> Self {
-        self.pairs_to("sort_by_key_desc").sort_by_key_desc(Some(partitions))
+        self.pairs_to("sort_by_key_desc").sort_by_key_desc(Some(partitions)).into_rdd()
     }
 }
 
-type Sorting<'a, K, V> = Loop<'a, (K, V), SortWriter>;
+type Sorting<'a, K, V> = Loop<'a, (K, V), SortWriter<K, V>>;
 
 /// Defines the sorts on a loop: the direction, and what is decoded of each stored key and value.
 macro_rules! sorts {
     ($($name:ident: $direction:ident, $decode:ident => $row:ty;)*) => {$(
-        pub fn $name(self, partitions: Option<usize>) -> Rdd<'a, $row>
+        pub fn $name(self, partitions: Option<usize>) -> Decoded<'a, $row, $decode>
         where
             K: Key + Ordered,
             V: Data,
         {
-            self.sorted(partitions, Sorter::$direction::<K>, $decode)
+            self.sorted(partitions, Sorter::$direction::<K>)
         }
     )*};
 }
 
 impl<'a, K: 'a, V: 'a> Sorting<'a, K, V> {
     sorts! {
-        sort_by: ascending, value => V;
-        sort_by_desc: descending, value => V;
-        sort_by_key: ascending, pair => (K, V);
-        sort_by_key_desc: descending, pair => (K, V);
+        sort_by: ascending, Values => V;
+        sort_by_desc: descending, Values => V;
+        sort_by_key: ascending, Pairs => (K, V);
+        sort_by_key_desc: descending, Pairs => (K, V);
     }
 
-    fn sorted<T: 'a>(
-        self,
-        partitions: Option<usize>,
-        sorter: fn() -> Sorter,
-        decode: impl Fn(&mut Decoder<'_>) -> Result<T> + Send + Sync + 'a,
-    ) -> Rdd<'a, T> {
+    fn sorted<T: 'a, D: Decode<T>>(self, partitions: Option<usize>, sorter: fn() -> Sorter) -> Decoded<'a, T, D>
+    where
+        K: Key,
+        V: Data,
+    {
         let (runtime, site) = (self.plan.runtime.clone(), self.site);
         let fewest = runtime.partitions;
         let sorted = Barrier::partitioned(Purpose::Shuffle, vec![self.plan.clone()], move |job, layout| {
@@ -177,31 +176,27 @@ impl<'a, K: 'a, V: 'a> Sorting<'a, K, V> {
             sorter.finish(job, site, stored, layout.partitions)
         });
         let rule = move |inputs: &[Layout]| Layout::new(partitions.unwrap_or(inputs[0].width.max(fewest)));
-        let counted = sorted.clone();
-        let rdd =
-            Rdd::new(Plan::new(&runtime, &[site], &[], rule).reading_from(&sorted), move |task, partition, out| {
-                sorted.get().read(task, partition, &mut |rows| {
-                    each_decoded(rows, &decode, |row, size| out.add_sized(row, size))
-                })
-            });
-        rdd.with_counts(move |partition| counted.get().count(partition))
+        let (plan, counted) = (Plan::new(&runtime, &[site], &[], rule).reading_from(&sorted), sorted.clone());
+        Decoded::from_stretches(plan, move |task, partition, visit| sorted.get().read(task, partition, visit))
+            .with_counts(move |partition| counted.get().count(partition))
     }
 }
 
-#[inline(always)]
-fn value<V: Data>(rows: &mut Decoder<'_>) -> Result<V> {
-    rows.skip()?;
-    rows.read()
+impl<K, V> Sink for SortWriter<K, V> {
+    type Recording = Vec<(K, V)>;
 }
 
-#[inline(always)]
-pub(super) fn pair<K: Data, V: Data>(rows: &mut Decoder<'_>) -> Result<(K, V)> {
-    Ok((rows.read()?, rows.read()?))
+impl<K: Key, V: Data> Replay for SortWriter<K, V> {
+    fn blank(&self) -> Option<Self::Recording> {
+        Some(Vec::new())
+    }
+
+    fn replay(&mut self, rows: Self::Recording) -> Result<()> {
+        push_each::<(Own, Own), _>(self, rows)
+    }
 }
 
-impl Sink for SortWriter {}
-
-impl<KS, KR, VS, VR, K, V> Push<(KS, VS), (KR, VR)> for SortWriter
+impl<KS, KR, VS, VR, K, V> Push<(KS, VS), (KR, VR)> for SortWriter<K, V>
 where
     KS: Shape<KR, Owned = K>,
     VS: Shape<VR, Owned = V>,
@@ -213,6 +208,11 @@ where
 {
     #[inline(always)]
     fn push(&mut self, (key, value): (KR, VR)) -> Result<()> {
-        self.add::<K, V>(&Shaped::<KS, KR>::new(key), &value)
+        self.add(&Shaped::<KS, KR>::new(key), &value)
+    }
+
+    fn record(rows: &mut Self::Recording, (key, value): (KR, VR)) -> Result<()> {
+        rows.push((KS::own(key), as_stored(&value)?));
+        Ok(())
     }
 }

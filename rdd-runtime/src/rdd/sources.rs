@@ -9,9 +9,8 @@ use super::Rdd;
 use crate::base::{Result, Site, slice};
 use crate::codec::{RowsHash, hash};
 use crate::context::RddContext;
-use crate::fusion::shape::Own;
-use crate::fusion::{Feed, Out, Sink, Source, Steps, each_index};
-use crate::plan::{Layout, Partitioning, Plan};
+use crate::fusion::{Feed, Out, Sink, Source, each_index};
+use crate::plan::{Layout, Plan};
 
 impl RddContext {
     /// An RDD of `rows`, in order. They are collected now, and cloned by each action.
@@ -46,7 +45,7 @@ impl RddContext {
     where
         T: Clone + Serialize + Send + Sync + 'a,
     {
-        as_they_are(self.pipeline_sources().parallelize(Some(partitions), rows))
+        self.pipeline_sources().parallelize(Some(partitions), rows).as_they_are()
     }
 
     /// The numbers in `range`, which are never stored.
@@ -74,7 +73,7 @@ impl RddContext {
     /// ```
     #[track_caller]
     pub fn range_with<'a>(&self, partitions: usize, range: Range<u64>) -> Rdd<'a, u64> {
-        as_they_are(self.pipeline_sources().range(Some(partitions), range))
+        self.pipeline_sources().range(Some(partitions), range).as_they_are()
     }
 
     /// An RDD whose partition `index` is `rows(index)`, computed by its task.
@@ -122,13 +121,6 @@ impl RddContext {
     }
 }
 
-fn as_they_are<'a, T: 'a, Src>(feed: Feed<'a, Src>) -> Rdd<'a, T>
-where
-    Src: for<'r> Source<Row<'r> = T> + 'a,
-{
-    feed.rows(Steps::of(&[], Partitioning::Kept), |(), rows, out| rows.each(out, |row, out| out.push(Own, row)))
-}
-
 pub struct Sources<'c>(&'c RddContext);
 
 impl Sources<'_> {
@@ -147,7 +139,7 @@ impl Sources<'_> {
         };
         let differs = "`parallelize` has other rows there; get them from `cx.once`";
         let plan = self.0.source("parallelize", partitions).of_content(differs, hash_of_rows);
-        Feed { plan: plan.into(), source: Slices { rows, partitions } }
+        Feed { plan: plan.divisible_if(true).into(), source: Slices { rows, partitions } }
     }
 
     #[track_caller]
@@ -159,7 +151,7 @@ impl Sources<'_> {
             .0
             .source("range", partitions)
             .of_content("`range` has other bounds there; get them from `cx.once`", bounds);
-        Feed { plan: plan.into(), source }
+        Feed { plan: plan.divisible_if(true).into(), source }
     }
 }
 

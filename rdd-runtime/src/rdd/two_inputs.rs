@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Rdd;
-use super::stored::read_partition;
+use super::stored::{Whole, each_decoded};
 use crate::base::{Data, Error, Result, Site};
 use crate::fusion::Batcher;
 use crate::plan::{Barrier, Dependency, Layout, Plan};
@@ -75,17 +75,18 @@ impl<'a, T: 'a> Rdd<'a, T> {
     where
         T: Clone,
     {
-        let (site, right) = (Site::caller("cartesian"), other.clone());
-        let stored = Barrier::shared(vec![other.plan.clone()], move |job, _| {
-            StageOutput::everywhere(job, right.store(job, site)?)
-        });
+        let site = Site::caller("cartesian");
+        let right = other.to_at(site);
+        let stored =
+            Barrier::shared(vec![other.plan.clone()], move |job, _| StageOutput::everywhere(job, right.store(job)?, 1));
         let rule = |inputs: &[Layout]| Layout::new(inputs[0].partitions.saturating_mul(inputs[1].partitions));
         let plan = Plan::new(self.runtime(), &[site], &[&self.plan], rule).reading_from(&stored);
         let (plan, left) = (Arc::new(plan.depending(Dependency::Repeat)), self.clone());
         Rdd::new(plan.clone(), move |task, partition, out| {
             let (right, width) = (stored.get(), stored.get().writers.len());
             left.each_row_into(task, plan.parents_of(partition)?[0].partition, out, |row, out| {
-                read_partition(right, partition % width, |other, size| out.add_sized((row.clone(), other), size))
+                let mut add = |other, size| out.add_sized((row.clone(), other), size);
+                right.read(partition % width, &mut |rows| each_decoded::<U, Whole>(rows, &mut add))
             })
         })
     }

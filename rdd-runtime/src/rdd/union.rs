@@ -26,7 +26,8 @@ impl<'a, T: 'a> Rdd<'a, T> {
     pub fn union(&self, other: &Self) -> Self {
         let parents = [&self.plan, &other.plan];
         let plan = Plan::new(self.runtime(), &[Site::caller("union")], &parents, |inputs| inputs[0].union(&inputs[1]));
-        let plan = Arc::new(plan.depending(Dependency::Union));
+        let plan = plan.depending(Dependency::Union).divisible_if(self.plan.is_divisible && other.plan.is_divisible);
+        let plan = Arc::new(plan);
         let sides = Deep::new([Side::new(self, LEFT), Side::new(other, RIGHT)]);
         let union = Arc::new(Union { plan: plan.clone(), sides });
         let computed = union.clone();

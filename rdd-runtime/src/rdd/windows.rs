@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::Rdd;
 use super::partitionwise::sized;
-use super::stored::read_partition;
+use super::stored::{Whole, each_decoded};
 use crate::base::{Data, Error, Result, Site, unless_enough};
 use crate::codec::{Decoder, RowsHash, SpotCheck, encode};
 use crate::fusion::Batcher;
@@ -167,7 +167,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
                 }
                 head.finish()
             });
-            StageOutput::everywhere(job, heads?)
+            StageOutput::everywhere(job, heads?, 1)
         });
         let plan = self.plan.then(&[site], move |parent| sized(size, parent)).pinning(pin);
         let parent = self.clone();
@@ -192,9 +192,8 @@ impl<'a, T: 'a> Rdd<'a, T> {
                 if wanted == 0 {
                     break;
                 }
-                read_partition(&heads, later, |row, _| {
-                    if wanted == 0 { Ok(()) } else { slide(row, out).map(|()| wanted -= 1) }
-                })?;
+                let mut add = |row, _| if wanted == 0 { Ok(()) } else { slide(row, out).map(|()| wanted -= 1) };
+                heads.read(later, &mut |rows| each_decoded::<T, Whole>(rows, &mut add))?;
             }
             Ok(())
         })
@@ -235,8 +234,8 @@ impl Signature {
 }
 
 fn hash_of_head(heads: &StageOutput, partition: usize) -> Result<u64> {
-    let (mut hash, mut window) = (RowsHash::default(), Window::default());
-    heads.buckets(partition).try_for_each(|bucket| bucket.read(&mut window, &mut |rows| hash.add_encoded(rows)))?;
+    let mut hash = RowsHash::default();
+    heads.read(partition, &mut |rows| hash.add_encoded(rows))?;
     Ok(hash.finish())
 }
 

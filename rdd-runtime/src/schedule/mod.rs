@@ -9,6 +9,7 @@
 //! partitions that it *owns*. A process that runs alone owns them all, so the modules above this one and
 //! `plan` write one algorithm, with steps such as [`Job::gather`] that cost a lone process nothing.
 
+mod balance;
 mod canceller;
 mod collective;
 mod ending;
@@ -28,6 +29,7 @@ mod task;
 mod team;
 mod writing;
 
+pub(crate) use balance::{Division, Work, with_helpers};
 pub use canceller::Canceller;
 pub(crate) use first_rows::FirstRows;
 pub use handover::Rows;

@@ -64,9 +64,9 @@ impl StageOutput {
         Self::new(job, parts, OutputLayout::InPlace { buckets: 1 })
     }
 
-    /// Like [`of_partitions`](Self::of_partitions), and brings every partition to every process.
-    pub fn everywhere(job: &Job, parts: PerPartition<Blocks>) -> Result<Self> {
-        let output = Self::of_partitions(job, parts)?;
+    /// Brings every process the partitions that tasks have stored, each in this many buckets.
+    pub fn everywhere(job: &Job, parts: PerPartition<Blocks>, buckets: usize) -> Result<Self> {
+        let output = Self::new(job, parts, OutputLayout::InPlace { buckets })?;
         if let Some(team) = job.team() {
             output.fetch(team, &vec![(0..output.writers.len()).collect(); team.cluster.size])?;
         }
@@ -79,6 +79,12 @@ impl StageOutput {
         let fetched = self.fetched_with(partition).map_or(&[][..], |fetched| &fetched.writers[writers.clone()]);
         let writers = &self.writers[writers];
         buckets.map(move |index| Bucket { writers, fetched, index })
+    }
+
+    /// Calls `visit` with each stretch of the rows of `partition`.
+    pub fn read(&self, partition: usize, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let mut window = Window::default();
+        self.buckets(partition).try_for_each(|bucket| bucket.read(&mut window, visit))
     }
 
     /// Keeps alive the groups that the rows of `partition` refer to.

@@ -4,6 +4,7 @@ use std::sync::Mutex;
 
 use parking_lot::Condvar;
 
+use super::stage::Stage;
 use super::{Job, POLL_INTERVAL, PerPartition, StageOutput, StageSpec, Task};
 use crate::base::{Data, Result, catch, lock};
 use crate::cluster;
@@ -52,6 +53,14 @@ impl Job {
         let results = Finished::new(spec.partitions);
         self.whole_stage(&spec, &|task, partition| results.run(work, task, partition))?;
         Ok(results.into_inner())
+    }
+
+    /// Runs a task for each partition, on every process.
+    pub fn stage_everywhere<R: Send>(&self, spec: StageSpec, work: Work<'_, R>) -> Result<Vec<R>> {
+        let results = Finished::new(spec.partitions);
+        let stage = Stage::new(self, &spec, (0..spec.partitions).collect());
+        stage.run(&|task, partition| results.run(work, task, partition), &|_, outcome| outcome)?;
+        Ok(results.into_inner().into_iter().flatten().collect())
     }
 
     fn whole_stage(&self, spec: &StageSpec, work: Work<'_, ()>) -> Result<()> {
@@ -122,7 +131,7 @@ impl Job {
             writer.push_as_run(0, &encoded)?;
             writer.finish()
         })?;
-        let (stored, mut window) = (StageOutput::everywhere(self, stored)?, Window::default());
+        let (stored, mut window) = (StageOutput::everywhere(self, stored, 1)?, Window::default());
         let mut buckets = (0..stored.writers.len()).flat_map(|partition| stored.buckets(partition));
         buckets.try_for_each(|bucket| bucket.read(&mut window, take))
     }

@@ -18,7 +18,7 @@ pub(crate) struct Runtime {
     pub observer: Observer,
     pub counters: Counters,
     pub(super) pool: Arc<WorkerPool>,
-    pub(super) slots: Slots,
+    pub(super) slots: Arc<Slots>,
     /// `None` for a process that runs alone.
     pub(super) member: Option<&'static Member>,
 }
@@ -75,7 +75,7 @@ impl Runtime {
             observer: Observer::new(&store, settings.progress_after, reporting),
             counters: Counters::default(),
             pool: Arc::new(WorkerPool::new(shares.slots)),
-            slots: Slots::new(shares.slots),
+            slots: Arc::new(Slots::new(shares.slots)),
             store,
             settings,
             member,

@@ -3,6 +3,8 @@
 //! Rows are pushed, so the code of the operator that reads them runs inside this one's. Nothing here
 //! is generic, which keeps users' builds quick.
 
+use std::sync::Arc;
+
 use super::Task;
 use crate::base::{Error, ErrorKind, Result, Site, catch, grow_stack};
 use crate::observe::{Frame, Ledger};
@@ -30,9 +32,13 @@ impl<'t> Scope<'t> {
     }
 
     /// Counts what the operator's closures have added, unless it has failed.
-    pub fn settle(&self, ledger: &Ledger, partition: usize, error: Option<&Error>) {
-        if error.is_none_or(|error| error.kind() == ErrorKind::Enough) {
-            ledger.settle(partition, &self.frame);
+    pub fn settle(&self, ledger: &Arc<Ledger>, partition: usize, error: Option<&Error>) {
+        if error.is_some_and(|error| error.kind() != ErrorKind::Enough) {
+            return;
+        }
+        match self.task.turns.tally() {
+            Some(tally) => tally.add(ledger, partition, &self.frame),
+            None => ledger.settle(partition, self.frame.take()),
         }
     }
 }

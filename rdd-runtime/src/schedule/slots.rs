@@ -39,6 +39,15 @@ impl Slots {
             self.freed.wait_for(&mut holders, POLL_INTERVAL);
         }
     }
+
+    pub(super) fn has_free(&self) -> bool {
+        self.holders.lock().len() < self.count
+    }
+
+    pub(super) fn try_take(&self) -> Option<Slot<'_>> {
+        let mut holders = self.holders.lock();
+        (holders.len() < self.count).then(|| Slot { slots: self, pulse: holders.push_mut(Arc::default()).clone() })
+    }
 }
 
 impl Drop for Slot<'_> {

@@ -4,7 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::{ActionId, Job, WorkerPool};
+use super::balance::Turns;
+use super::{ActionId, Job, Slots, WorkerPool};
 use crate::base::{CAN_UNWIND, Error, Origin, Result, Site, catch};
 use crate::observe::TaskProgress;
 use crate::store::{Anchor, Scratch};
@@ -15,7 +16,9 @@ pub struct Task {
     pub(crate) action: ActionId,
     /// See [`StageSpec::is_urgent`](super::StageSpec::is_urgent).
     pub(crate) is_urgent: bool,
+    pub(crate) turns: Turns,
     pub(super) pool: Arc<WorkerPool>,
+    pub(super) slots: Arc<Slots>,
     pub(super) stopped: Arc<AtomicBool>,
     /// For a helper task, a flag for each task that its rows pass through. One is set when that task wants no more.
     abandoned: Vec<Arc<AtomicBool>>,
@@ -40,7 +43,9 @@ impl Task {
             scratch,
             action: job.id,
             is_urgent: false,
+            turns: Turns::alone(),
             pool: job.runtime.pool.clone(),
+            slots: job.runtime.slots.clone(),
             stopped: job.stopped.clone(),
             abandoned: Vec::new(),
             operator: Cell::new(operator),
@@ -59,7 +64,9 @@ impl Task {
         all_abandoned.push(abandoned);
         Self {
             scratch: self.scratch.clone(),
+            turns: Turns::alone(),
             pool: self.pool.clone(),
+            slots: self.slots.clone(),
             stopped,
             abandoned: all_abandoned,
             operator: self.operator.clone(),
@@ -123,6 +130,11 @@ impl Task {
         if blame.site.is_some() && !blame.past_buffer {
             blame.origin = origin();
         }
+    }
+
+    /// Called when the task goes on after it has stopped its source on purpose.
+    pub(super) fn forget_blame(&self) {
+        self.blame.take();
     }
 
     #[cold]

@@ -4,6 +4,7 @@ use std::mem;
 use std::sync::Arc;
 
 use crate::base::Result;
+use crate::codec::Decoder;
 use crate::store::{Anchor, RawGroup, Run, Scratch, Window};
 
 /// Each key's values lie together, in a [`Span`] that moves to the end when it needs more room.
@@ -143,17 +144,36 @@ impl Arena {
         &self.bytes[span.start as usize..][..span.len()]
     }
 
-    /// Calls `visit` with each stretch of the values of `span`.
+    /// Calls `visit` with each of the values of `span`.
     #[inline(always)]
-    pub fn read(&self, span: &Span, window: &mut Window, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        let mut runs = if span.has_stored() { self.stored[span.stored as usize - 1].0.iter() } else { [].iter() };
-        loop {
-            let run = runs.next();
-            visit(run.map_or(Ok(self.tail(span)), |run| run.read(0, window))?)?;
-            if run.is_none() {
-                return Ok(());
-            }
+    pub fn each_value(
+        &self,
+        span: &Span,
+        window: &mut Window,
+        mut visit: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        if span.count == 1 && !span.has_stored() {
+            return visit(self.tail(span));
         }
+        self.each_of_many(span, window, &mut visit)
+    }
+
+    fn each_of_many(
+        &self,
+        span: &Span,
+        window: &mut Window,
+        visit: &mut impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let mut visit_all = |values: &[u8]| {
+            let mut values = Decoder::new(values);
+            while !values.is_empty() {
+                visit(values.skip()?)?;
+            }
+            Ok(())
+        };
+        let runs = if span.has_stored() { &self.stored[span.stored as usize - 1].0[..] } else { &[] };
+        runs.iter().try_for_each(|run| visit_all(run.read(0, window)?))?;
+        visit_all(self.tail(span))
     }
 
     /// Makes the values of `span` a group. They may refer to what `anchor` holds.

@@ -46,7 +46,7 @@ const BATCH: usize = 256;
 /// table folds those just as well.
 pub struct Combiner<K, V, G, A> {
     aggregator: Arc<G>,
-    scatter: Scatter<K>,
+    scatter: Scatter<K, A>,
     keys: Folding<K, A>,
     short_keys: Folding<Short, A>,
     /// Short keys are looked up in a loop of their own, where their cache misses overlap.
@@ -81,7 +81,7 @@ impl HitCount {
 }
 
 impl<K: Key, V: Serialize, G: Aggregator<V, Acc = A>, A: Data> Combiner<K, V, G, A> {
-    pub(crate) fn new(task: &Task, scatter: Scatter<K>, aggregator: Arc<G>) -> Self {
+    pub(crate) fn new(task: &Task, scatter: Scatter<K, A>, aggregator: Arc<G>) -> Self {
         Self {
             aggregator,
             scatter,
@@ -103,7 +103,7 @@ impl<K: Key, V: Serialize, G: Aggregator<V, Acc = A>, A: Data> Combiner<K, V, G,
             if let Some(keys) = bypass.note(hash) {
                 (self.bypass, self.trial.keys_granted) = (None, keys);
             }
-            return self.scatter.add_hashed::<A>(hash, &key, &self.aggregator.start(value));
+            return self.scatter.add_hashed(hash, &key, &self.aggregator.start(value));
         }
         if let Some(short) = Short::of::<K>(&key) {
             self.batch.push((short, value));
@@ -133,7 +133,7 @@ impl<K: Key, V: Serialize, G: Aggregator<V, Acc = A>, A: Data> Combiner<K, V, G,
     }
 
     /// Passes on what is left in the table.
-    pub(crate) fn finish(mut self) -> Result<Scatter<K>> {
+    pub(crate) fn finish(mut self) -> Result<Scatter<K, A>> {
         self.flush()?;
         Ok(self.scatter)
     }
@@ -200,10 +200,10 @@ impl<K: Key, V: Serialize, G: Aggregator<V, Acc = A>, A: Data> Combiner<K, V, G,
             hash
         };
         for (key, accumulator) in self.keys.drain() {
-            self.scatter.add_hashed::<A>(noted(fast_hash(&key)), &Owned(&key), &accumulator)?;
+            self.scatter.add_hashed(noted(fast_hash(&key)), &Owned(&key), &accumulator)?;
         }
         for (key, accumulator) in self.short_keys.drain() {
-            key.with_text(|text| self.scatter.add_hashed::<A>(noted(fast_hash(&text)), &TextKey(text), &accumulator))?;
+            key.with_text(|text| self.scatter.add_hashed(noted(fast_hash(&text)), &TextKey(text), &accumulator))?;
         }
         if crate::base::same_type::<K, String>() {
             // Each table may fill the whole share, so neither can keep its room.

@@ -104,7 +104,9 @@ impl<K: Hash + Serialize, A: Serialize> Folding<K, A> {
         };
         table.evict(keep).filter_map(|(hash, key, accumulator)| Some((hash, key, accumulator?)))
     }
+}
 
+impl<K, A> Folding<K, A> {
     pub fn drain(&mut self) -> impl Iterator<Item = (K, A)> {
         (self.started, self.weighed, self.added, self.merges, self.gap) = (0, 0, 0, 0, 1);
         self.table.drain().filter_map(|(key, accumulator)| Some((key, accumulator?)))

@@ -1,11 +1,12 @@
 //! The hash join under all four joins.
 
+use super::STRETCH_BYTES;
 use super::arena::Arena;
 use super::group::{Entry, Groups};
 use super::key::EncodedKey;
 use super::passes::{Pass, for_each_pass};
-use crate::base::{Data, Key, Result};
-use crate::codec::{Decoder, encode};
+use crate::base::{Key, Result};
+use crate::codec::encode;
 use crate::plan::ShuffleOutput;
 use crate::schedule::Task;
 use crate::store::Window;
@@ -18,53 +19,21 @@ pub(crate) struct Side<'e> {
     pub outer: bool,
 }
 
-/// Emits each pair of rows with one key, each unmatched row of an outer side, and their size.
+/// Takes an encoded key and a value from each side. A side that lacks the key has no bytes.
+type Emit<'e> = &'e mut dyn FnMut(&[u8], &[u8], &[u8]) -> Result<()>;
+
+/// Emits each pair of rows with one key, and each unmatched row of an outer side.
 ///
 /// The side with fewer rows is grouped and the other streams past it. The choice is made for the
 /// whole join, so that the order of a key's pairs does not depend on the budget or on a key filter.
-pub(crate) fn join<K: Key, V: Data, W: Data>(
-    task: &Task,
-    [left, right]: [Side<'_>; 2],
-    partition: usize,
-    mut emit: impl FnMut(K, Option<V>, Option<W>, usize) -> Result<()>,
-) -> Result<()> {
-    if right.rows.rows <= left.rows.rows {
-        build_and_probe(
-            task,
-            right,
-            left,
-            partition,
-            #[inline(always)]
-            |key, w, v, size| emit(key, v, w, size),
-        )
-    } else {
-        build_and_probe(task, left, right, partition, emit)
-    }
-}
-
-fn build_and_probe<K: Key, B: Data, P: Data>(
-    task: &Task,
-    build: Side<'_>,
-    probe: Side<'_>,
-    partition: usize,
-    mut emit: impl FnMut(K, Option<B>, Option<P>, usize) -> Result<()>,
-) -> Result<()> {
+pub(crate) fn join<K: Key>(task: &Task, [left, right]: [Side<'_>; 2], partition: usize, emit: Emit<'_>) -> Result<()> {
+    let builds_right = right.rows.rows <= left.rows.rows;
+    let (build, probe) = if builds_right { (right, left) } else { (left, right) };
+    let mut emit = |key: &[u8], built: &[u8], probed: &[u8]| {
+        if builds_right { emit(key, probed, built) } else { emit(key, built, probed) }
+    };
     let mut groups = Groups::<K, 1>::new(task);
     let mut window = Window::default();
-    // Each row is decoded afresh for each pair, so neither keys nor values need be `Clone`.
-    let mut emit = inlined(
-        #[inline(always)]
-        |key: &[u8], built: Option<&mut Decoder<'_>>, probed: Option<&[u8]>| {
-            let before = built.as_ref().map_or(0, |values| values.rest().len());
-            let (built, after) = match built {
-                Some(values) => (Some(values.read()?), values.rest().len()),
-                None => (None, 0),
-            };
-            let size = key.len() + before - after + probed.map_or(0, <[u8]>::len);
-            let probed = probed.map(|value| Decoder::new(value).read()).transpose()?;
-            emit(Decoder::new(key).read()?, built, probed, size)
-        },
-    );
 
     for_each_pass(task, &[build.rows, probe.rows], partition, &mut |pass| {
         look_up(
@@ -72,19 +41,8 @@ fn build_and_probe<K: Key, B: Data, P: Data>(
             &mut groups,
             #[inline(always)]
             |key, value, found| match found {
-                Some((arena, entry)) => arena.read(
-                    &entry.spans[0],
-                    &mut window,
-                    #[inline(always)]
-                    |values| {
-                        each_value(
-                            values,
-                            #[inline(always)]
-                            |built| emit(key, Some(built), Some(value)),
-                        )
-                    },
-                ),
-                None if probe.outer => emit(key, None, Some(value)),
+                Some((arena, entry)) => arena.each_value(&entry.spans[0], &mut window, |built| emit(key, built, value)),
+                None if probe.outer => emit(key, &[], value),
                 None => Ok(()),
             },
         )?;
@@ -93,9 +51,7 @@ fn build_and_probe<K: Key, B: Data, P: Data>(
         for (key, entry) in groups.table.drain().take_while(|_| build.outer).filter(|(_, entry)| !entry.matched) {
             encoded.clear();
             encode(&key, &mut encoded)?;
-            groups.arena.read(&entry.spans[0], &mut window, |values| {
-                each_value(values, |built| emit(&encoded, Some(built), None))
-            })?;
+            groups.arena.each_value(&entry.spans[0], &mut window, |built| emit(&encoded, built, &[]))?;
         }
         Ok(())
     })
@@ -110,14 +66,15 @@ pub(crate) enum Wanted {
     Unmatched,
 }
 
-/// Emits the rows of the first input by whether the second has their key, and their size.
-pub(crate) fn filter_by_keys<K: Key, V: Data>(
+/// Calls `visit` with stretches of the rows of the first input, by whether the second has their key.
+pub(crate) fn filter_by_keys<K: Key>(
     task: &Task,
     [rows, keys]: [&ShuffleOutput; 2],
     partition: usize,
     wanted: Wanted,
-    mut emit: impl FnMut(K, V, usize) -> Result<()>,
+    visit: &mut dyn FnMut(&[u8]) -> Result<()>,
 ) -> Result<()> {
+    let mut stretch = Vec::new();
     let mut groups = Groups::<K, 1>::new(task);
     for_each_pass(task, &[keys, rows], partition, &mut |pass| {
         look_up(
@@ -128,13 +85,15 @@ pub(crate) fn filter_by_keys<K: Key, V: Data>(
                 (Wanted::Matched, Some(_))
                 | (Wanted::FirstMatched, Some((_, Entry { matched: false, .. })))
                 | (Wanted::Unmatched, None) => {
-                    emit(Decoder::new(key).read()?, Decoder::new(value).read()?, key.len() + value.len())
+                    stretch.extend_from_slice(key);
+                    stretch.extend_from_slice(value);
+                    if stretch.len() < STRETCH_BYTES { Ok(()) } else { visit(&stretch).map(|()| stretch.clear()) }
                 }
                 _ => Ok(()),
             },
         )?;
         groups.table.drain().for_each(drop);
-        Ok(())
+        visit(&stretch).map(|()| stretch.clear())
     })
 }
 
@@ -162,19 +121,4 @@ fn look_up<K: Key>(
         }
         Ok(())
     })
-}
-
-/// Lets a closure have an attribute, which only an argument may.
-fn inlined<F>(closure: F) -> F {
-    closure
-}
-
-/// `read` must take one value each time.
-#[inline(always)]
-fn each_value(values: &[u8], mut read: impl FnMut(&mut Decoder<'_>) -> Result<()>) -> Result<()> {
-    let mut values = Decoder::new(values);
-    while !values.is_empty() {
-        read(&mut values)?;
-    }
-    Ok(())
 }

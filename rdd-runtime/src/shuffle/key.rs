@@ -55,6 +55,19 @@ impl<'b, K: Key> EncodedKey<'b, K> {
             Form::Decoded(key) => Ok(key),
         }
     }
+
+    /// Like [`into_key`](Self::into_key), in the memory of one of the `spare` keys if there is one.
+    #[inline(always)]
+    pub fn into_key_reusing(self, spare: &mut Vec<K>) -> Result<K> {
+        if let Form::Text(_) = self.form
+            && let Some(mut key) = spare.pop()
+            && let Some(text) = (&mut key as &mut dyn Any).downcast_mut::<String>()
+        {
+            Decoder::new(self.encoded).read::<&str>()?.clone_into(text);
+            return Ok(key);
+        }
+        self.into_key()
+    }
 }
 
 impl<K: Hash> Hash for EncodedKey<'_, K> {

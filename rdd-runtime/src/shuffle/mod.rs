@@ -7,6 +7,7 @@
 //! never moved twice, and even a constant `Hash` ends. This module knows nothing of operators.
 
 mod arena;
+mod broadcast;
 mod bypass;
 mod combine;
 mod folding;
@@ -22,13 +23,18 @@ mod sort;
 mod spark_hash;
 mod table;
 
+pub use broadcast::BroadcastTable;
+pub(crate) use broadcast::{SHARDS, shard_of};
 pub use combine::{Aggregator, Combiner};
 pub(crate) use group::cogroup;
 pub(crate) use join::{Side, Wanted, filter_by_keys, join};
 pub(crate) use key_filter::{Filtering, KeyHashes};
-pub(crate) use merge::merge;
+pub(crate) use merge::{Accumulators, merge};
 pub use partitioner::Partitioner;
 pub(crate) use scatter::Routing;
 pub use scatter::Scatter;
 pub use sort::SortWriter;
 pub(crate) use sort::{Sorter, sort_buckets, sort_group};
+
+/// Rows that a reader puts together are passed on in stretches of this size.
+pub(crate) const STRETCH_BYTES: usize = 16 << 10;

@@ -36,13 +36,13 @@ impl Routing {
         (!self.in_place).then_some(self.placement.partitions() * self.fan)
     }
 
-    /// The writer for one task's rows, whose keys stand for `K`s.
-    pub fn scatter<K>(&self, task: &Task) -> Scatter<K> {
+    /// The writer for one task's rows, which stand for `(K, V)`s.
+    pub fn scatter<K, V>(&self, task: &Task) -> Scatter<K, V> {
         let placement = (!self.in_place).then(|| self.placement.clone());
         let partitions = placement.as_ref().map_or(1, Placement::partitions);
         let writer = RowWriter::new(&task.scratch, partitions * self.fan);
         let sieve = Sieve::new(self.filtering.clone());
-        Scatter { writer, placement, fan: self.fan, sieve, buffer: Vec::new(), keys: PhantomData }
+        Scatter { writer, placement, fan: self.fan, sieve, buffer: Vec::new(), rows: PhantomData }
     }
 
     /// Takes what the tasks wrote.
@@ -64,30 +64,26 @@ impl Routing {
 }
 
 /// Writes one task's pairs into a [`ShuffleOutput`].
-pub struct Scatter<K> {
+pub struct Scatter<K, V> {
     writer: RowWriter,
     /// `None` if the rows stay in place.
     placement: Option<Placement>,
     fan: usize,
     sieve: Sieve,
     buffer: Vec<u8>,
-    keys: PhantomData<fn(&K)>,
+    rows: PhantomData<fn(&K, &V)>,
 }
 
-impl<K: Key> Scatter<K> {
+impl<K: Key, V: Data> Scatter<K, V> {
     /// `value` stands for a `V`.
     #[inline(always)]
-    pub(crate) fn add<V: Data>(
-        &mut self,
-        key: &(impl Equivalent<K> + Serialize),
-        value: &impl Serialize,
-    ) -> Result<()> {
+    pub(crate) fn add(&mut self, key: &(impl Equivalent<K> + Serialize), value: &impl Serialize) -> Result<()> {
         let hash = fast_hash(key);
-        if self.sieve.keeps(hash) { self.add_hashed::<V>(hash, key, value) } else { Ok(()) }
+        if self.sieve.keeps(hash) { self.add_hashed(hash, key, value) } else { Ok(()) }
     }
 
     #[inline(always)]
-    pub(super) fn add_hashed<V: Data>(
+    pub(super) fn add_hashed(
         &mut self,
         hash: u64,
         key: &(impl Equivalent<K> + Serialize),

@@ -81,12 +81,6 @@ impl<K: Hash + Serialize, A> Table<K, A> {
         self.entries.iter_mut().map(|(_, value)| value)
     }
 
-    /// Empties the table and keeps its room.
-    pub fn drain(&mut self) -> impl Iterator<Item = (K, A)> {
-        self.key_heap = 0;
-        self.entries.drain()
-    }
-
     /// Takes out, with their hashes, the entries for which `keep` is false. It gets each value and
     /// the memory of its entry.
     pub fn evict(&mut self, mut keep: impl FnMut(&mut A, usize) -> bool) -> impl Iterator<Item = (u64, K, A)> {
@@ -98,5 +92,13 @@ impl<K: Hash + Serialize, A> Table<K, A> {
             !stays
         };
         entries.extract_if(leaves).map(|(key, value)| (hasher.hash_one(&key), key, value))
+    }
+}
+
+impl<K, A> Table<K, A> {
+    /// Empties the table and keeps its room.
+    pub fn drain(&mut self) -> impl Iterator<Item = (K, A)> {
+        self.key_heap = 0;
+        self.entries.drain()
     }
 }

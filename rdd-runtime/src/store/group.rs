@@ -39,7 +39,7 @@ pub struct Group<V> {
 
 /// The values are those in the anchor's runs, if any, and then those in `tail`.
 #[derive(Clone, Default)]
-pub(crate) struct RawGroup {
+pub struct RawGroup {
     len: usize,
     anchor: Option<Arc<Anchor>>,
     tail: SmallBytes,
@@ -47,7 +47,7 @@ pub(crate) struct RawGroup {
 
 impl RawGroup {
     #[inline]
-    pub fn new(len: usize, anchor: Option<Arc<Anchor>>, tail: &[u8]) -> Self {
+    pub(crate) fn new(len: usize, anchor: Option<Arc<Anchor>>, tail: &[u8]) -> Self {
         Self { len, anchor, tail: tail.into() }
     }
 
@@ -74,7 +74,7 @@ impl RawGroup {
     }
 
     /// The same values in another order.
-    pub fn rearranged(&self, runs: Vec<Run>, tail: &[u8]) -> Self {
+    pub(crate) fn rearranged(&self, runs: Vec<Run>, tail: &[u8]) -> Self {
         let anchor = match &self.anchor {
             Some(anchor) if !anchor.runs.is_empty() => Anchor::new(runs, anchor.held.iter().cloned()),
             anchor => anchor.clone(),

@@ -13,7 +13,7 @@ use super::{Error, Result, tag, trial};
 
 /// A cursor over encoded values.
 #[derive(Clone, Copy)]
-pub(crate) struct Decoder<'b>(&'b [u8]);
+pub struct Decoder<'b>(&'b [u8]);
 
 #[cold]
 pub(super) fn damaged() -> Error {

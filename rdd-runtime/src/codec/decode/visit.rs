@@ -9,6 +9,7 @@ use crate::base::known::{is_known_or_option, read_field};
 use crate::codec::binding::{Binding, Bindings};
 use crate::codec::novelty::note_doubt;
 use crate::codec::schema::Schema;
+use crate::codec::view::is_viewing;
 use crate::codec::{Error, Result, known, tag};
 
 /// One value whose tag is known.
@@ -20,9 +21,7 @@ pub(super) struct Value<'d, 'b> {
 impl<'b> Value<'_, 'b> {
     #[inline(always)]
     fn elements<V: Visitor<'b>>(self, visitor: V) -> Result<V::Value> {
-        let mut elements = Elements::start(self.input, self.tag)?;
-        let value = visitor.visit_seq(InOrder(&mut elements))?;
-        if elements.left > 0 { Err(Error::custom("it left part of a sequence unread")) } else { Ok(value) }
+        Elements::start(self.input, self.tag)?.visit(visitor)
     }
 
     #[inline(always)]
@@ -54,6 +53,9 @@ fn by_name<'b, V: Visitor<'b>>(
     binding: Option<&'static Binding>,
     visitor: V,
 ) -> Result<V::Value> {
+    if let Some(name) = binding.and_then(|binding| binding.lacking) {
+        return Err(Error::new(format_args!("`{}` has no field `{name}`, only {:?}", schema.name, schema.fields)));
+    }
     if binding.is_some_and(|binding| binding.is_reordered) {
         note_doubt();
     }
@@ -179,6 +181,9 @@ impl<'b> de::Deserializer<'b> for Value<'_, 'b> {
         visitor: V,
     ) -> Result<V::Value> {
         if !matches!(self.tag, tag::STRUCT | tag::SPARSE_STRUCT) {
+            if self.tag != tag::MAP && is_viewing() {
+                return Err(another_kind(&visitor));
+            }
             return self.deserialize_any(visitor);
         }
         let schema = self.input.schema()?;
@@ -186,9 +191,7 @@ impl<'b> de::Deserializer<'b> for Value<'_, 'b> {
         if self.tag == tag::SPARSE_STRUCT || !binding.goes_by_position() {
             return self.input.on_copy(|input| by_name(input, schema, Some(binding), visitor));
         }
-        let mut values = Elements { input: self.input, left: names.len(), run_tag: tag::UNIT, run_left: 0 };
-        let value = visitor.visit_seq(InOrder(&mut values))?;
-        if values.left > 0 { Err(Error::custom("it left part of a struct unread")) } else { Ok(value) }
+        Elements::bare(self.input, names.len()).visit(visitor)
     }
 
     #[inline]
@@ -230,6 +233,18 @@ impl<'d, 'b> Elements<'d, 'b> {
             _ => (input.length()?, input.array()?, input.length()?),
         };
         Ok(Self { input, left, run_tag, run_left })
+    }
+
+    /// The next `len` values, which have no header.
+    #[inline(always)]
+    pub fn bare(input: &'d mut Decoder<'b>, len: usize) -> Self {
+        Self { input, left: len, run_tag: tag::UNIT, run_left: 0 }
+    }
+
+    #[inline(always)]
+    pub fn visit<V: Visitor<'b>>(mut self, visitor: V) -> Result<V::Value> {
+        let value = visitor.visit_seq(InOrder(&mut self))?;
+        if self.left > 0 { Err(Error::custom("it left some of the values unread")) } else { Ok(value) }
     }
 }
 

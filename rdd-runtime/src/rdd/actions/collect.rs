@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use super::concat;
 use crate::base::{Data, Key, Result, Site};
-use crate::fusion::shape::Owns;
-use crate::fusion::{Loop, Push, Sink};
+use crate::fusion::shape::{Own, Owns};
+use crate::fusion::{Loop, Push, Replay, Sink, push_each};
 use crate::plan::Computed;
 use crate::rdd::Rdd;
 use crate::schedule::{Downstream, Job, Results, Rows, Task, pull};
@@ -134,12 +134,29 @@ impl<K, V> Loop<'_, (K, V), Collect<(K, V)>> {
 
 pub struct Collect<T>(Vec<T>);
 
-impl<T> Sink for Collect<T> {}
+impl<T> Sink for Collect<T> {
+    type Recording = Vec<T>;
+}
+
+impl<T: Send> Replay for Collect<T> {
+    fn blank(&self) -> Option<Self::Recording> {
+        Some(Vec::new())
+    }
+
+    fn replay(&mut self, rows: Self::Recording) -> Result<()> {
+        push_each::<Own, _>(self, rows)
+    }
+}
 
 impl<Sh: Owns<R>, R> Push<Sh, R> for Collect<Sh::Owned> {
     #[inline(always)]
     fn push(&mut self, row: R) -> Result<()> {
         self.0.push(Sh::own(row));
+        Ok(())
+    }
+
+    fn record(rows: &mut Self::Recording, row: R) -> Result<()> {
+        rows.push(Sh::own(row));
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ use datasketches::hll::{HllSketch, HllType, HllUnion};
 
 use crate::base::{Error, Key, Result, Site};
 use crate::fusion::shape::Own;
-use crate::fusion::{Loop, Push, Sink};
+use crate::fusion::{Loop, Push, Replay, Sink};
 use crate::plan::Partitioning::Kept;
 use crate::rdd::Rdd;
 use crate::rdd::aggregate::CountValues;
@@ -101,7 +101,7 @@ impl<K> Combined<'_, K, (), CountValues, u64> {
         K: Key,
     {
         let site = self.site;
-        self.combine(Choice::Default, CountValues).to_at(site).collect_as_map()
+        self.combine(Choice::Default, CountValues).into_rdd().to_at(site).collect_as_map()
     }
 
     pub fn count_by_value(self) -> Result<HashMap<K, u64>>
@@ -137,7 +137,20 @@ impl<T> Loop<'_, T, Sketch> {
 
 pub struct Count(u64);
 
-impl Sink for Count {}
+impl Sink for Count {
+    type Recording = u64;
+}
+
+impl Replay for Count {
+    fn blank(&self) -> Option<u64> {
+        Some(0)
+    }
+
+    fn replay(&mut self, rows: u64) -> Result<()> {
+        self.0 += rows;
+        Ok(())
+    }
+}
 
 impl<Sh, R> Push<Sh, R> for Count {
     #[inline(always)]
@@ -145,17 +158,46 @@ impl<Sh, R> Push<Sh, R> for Count {
         self.0 += 1;
         Ok(())
     }
+
+    fn record(rows: &mut u64, _: R) -> Result<()> {
+        *rows += 1;
+        Ok(())
+    }
 }
 
 pub struct Sketch(HllSketch);
 
-impl Sink for Sketch {}
+impl Sink for Sketch {
+    /// The rows' hashes.
+    type Recording = Vec<u64>;
+}
+
+impl Replay for Sketch {
+    fn blank(&self) -> Option<Vec<u64>> {
+        Some(Vec::new())
+    }
+
+    fn replay(&mut self, hashes: Vec<u64>) -> Result<()> {
+        hashes.into_iter().for_each(|hash| self.0.update(hash));
+        Ok(())
+    }
+}
 
 impl<Sh, R: Hash> Push<Sh, R> for Sketch {
     #[inline(always)]
     fn push(&mut self, row: R) -> Result<()> {
-        // The sketch's own hash is slow on anything but a number.
-        self.0.update(foldhash::quality::FixedState::default().hash_one(row));
+        self.0.update(as_number(row));
         Ok(())
     }
+
+    fn record(hashes: &mut Vec<u64>, row: R) -> Result<()> {
+        hashes.push(as_number(row));
+        Ok(())
+    }
+}
+
+/// The sketch's own hash is slow on anything but a number.
+#[inline(always)]
+fn as_number(row: impl Hash) -> u64 {
+    foldhash::quality::FixedState::default().hash_one(row)
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::base::{BoxError, Result, Site};
 use crate::fusion::shape::Owns;
-use crate::fusion::{Loop, Push, Sink, attempt};
+use crate::fusion::{Loop, Push, Replay, Sink, Unrecorded, attempt};
 use crate::observe::Ledger;
 use crate::rdd::Rdd;
 use crate::schedule::{Job, Rows, Scope, Task};
@@ -78,7 +78,7 @@ impl<'a, T: 'a> Rdd<'a, T> {
     where
         T: Send,
     {
-        let ledger = Ledger::default();
+        let ledger = Arc::<Ledger>::default();
         Job::run(self.runtime(), site, |job| {
             let work = |task: &Task, partition| {
                 let scope = Scope::enter(task, site);
@@ -101,7 +101,12 @@ impl<T, F> Loop<'_, T, ForEach<F>> {
 
 pub struct ForEach<F>(Arc<F>);
 
-impl<F> Sink for ForEach<F> {}
+impl<F> Sink for ForEach<F> {
+    /// The rows need not be `Send`.
+    type Recording = Unrecorded;
+}
+
+impl<F> Replay for ForEach<F> {}
 
 impl<Sh: Owns<R>, R, F: Fn(Sh::Owned)> Push<Sh, R> for ForEach<F> {
     #[inline(always)]

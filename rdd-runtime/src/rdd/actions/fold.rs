@@ -1,11 +1,12 @@
 //! Actions that fold all rows into one value with closures.
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::no_rows;
 use crate::base::{Data, Result};
-use crate::fusion::shape::Owns;
-use crate::fusion::{Loop, Push, Sink};
+use crate::fusion::shape::{Own, Owns};
+use crate::fusion::{Loop, Push, Replay, Sink, push_each};
 use crate::rdd::Rdd;
 use crate::rdd::aggregate::{Combine, Fold, Reduce, Zero};
 use crate::shuffle::Aggregator;
@@ -61,12 +62,15 @@ impl<'a, T: 'a> Rdd<'a, T> {
         zero: A,
         add: impl Fn(A, T) -> A + Send + Sync,
         merge: impl Fn(A, A) -> A + Send + Sync,
-    ) -> Result<A> {
+    ) -> Result<A>
+    where
+        T: Send,
+    {
         self.to("aggregate").aggregate(zero, add, merge)
     }
 }
 
-impl<T, F> Loop<'_, T, FoldSink<Reduce<F>, T>> {
+impl<T, F> Loop<'_, T, FoldSink<T, Reduce<F>, T>> {
     pub fn reduce(self, f: F) -> Result<T>
     where
         T: Data,
@@ -76,7 +80,7 @@ impl<T, F> Loop<'_, T, FoldSink<Reduce<F>, T>> {
     }
 }
 
-impl<T, F> Loop<'_, T, FoldSink<Fold<T, F>, T>> {
+impl<T, F> Loop<'_, T, FoldSink<T, Fold<T, F>, T>> {
     pub fn fold(self, zero: T, f: F) -> Result<T>
     where
         T: Data + Clone + Sync,
@@ -86,9 +90,10 @@ impl<T, F> Loop<'_, T, FoldSink<Fold<T, F>, T>> {
     }
 }
 
-impl<T, A, F, G> Loop<'_, T, FoldSink<Combine<A, Zero<A>, F, G>, A>> {
+impl<T, A, F, G> Loop<'_, T, FoldSink<T, Combine<A, Zero<A>, F, G>, A>> {
     pub fn aggregate(self, zero: A, add: F, merge: G) -> Result<A>
     where
+        T: Send,
         A: Data + Clone + Sync,
         F: Fn(A, T) -> A + Send + Sync,
         G: Fn(A, A) -> A + Send + Sync,
@@ -97,11 +102,11 @@ impl<T, A, F, G> Loop<'_, T, FoldSink<Combine<A, Zero<A>, F, G>, A>> {
     }
 }
 
-impl<T, A: Data, G: Aggregator<T, Acc = A> + Send + Sync> Loop<'_, T, FoldSink<G, A>> {
+impl<T: Send, A: Data, G: Aggregator<T, Acc = A> + Send + Sync> Loop<'_, T, FoldSink<T, G, A>> {
     pub(super) fn folded(self, aggregator: G, of_nothing: impl FnOnce(&G) -> Result<A> + Send) -> Result<A> {
         let aggregator = Arc::new(aggregator);
         self.action(
-            || FoldSink { aggregator: aggregator.clone(), accumulator: None },
+            || FoldSink { aggregator: aggregator.clone(), accumulator: None, rows: PhantomData },
             |sink| sink.accumulator,
             |earlier, later| match (earlier, later) {
                 (Some(earlier), Some(later)) => Some(aggregator.merge(earlier, later)),
@@ -112,14 +117,27 @@ impl<T, A: Data, G: Aggregator<T, Acc = A> + Send + Sync> Loop<'_, T, FoldSink<G
     }
 }
 
-pub struct FoldSink<G, A> {
+pub struct FoldSink<T, G, A> {
     aggregator: Arc<G>,
     accumulator: Option<A>,
+    rows: PhantomData<fn(T)>,
 }
 
-impl<G, A> Sink for FoldSink<G, A> {}
+impl<T, G, A> Sink for FoldSink<T, G, A> {
+    type Recording = Vec<T>;
+}
 
-impl<Sh: Owns<R>, R, G: Aggregator<Sh::Owned, Acc = A>, A> Push<Sh, R> for FoldSink<G, A> {
+impl<T: Send, G: Aggregator<T, Acc = A>, A> Replay for FoldSink<T, G, A> {
+    fn blank(&self) -> Option<Self::Recording> {
+        Some(Vec::new())
+    }
+
+    fn replay(&mut self, rows: Self::Recording) -> Result<()> {
+        push_each::<Own, _>(self, rows)
+    }
+}
+
+impl<Sh: Owns<R>, R, G: Aggregator<Sh::Owned, Acc = A>, A> Push<Sh, R> for FoldSink<Sh::Owned, G, A> {
     #[inline(always)]
     fn push(&mut self, row: R) -> Result<()> {
         let row = Sh::own(row);
@@ -127,6 +145,11 @@ impl<Sh: Owns<R>, R, G: Aggregator<Sh::Owned, Acc = A>, A> Push<Sh, R> for FoldS
             Some(accumulator) => self.aggregator.add(accumulator, row),
             None => self.aggregator.start(row),
         });
+        Ok(())
+    }
+
+    fn record(rows: &mut Self::Recording, row: R) -> Result<()> {
+        rows.push(Sh::own(row));
         Ok(())
     }
 }

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde::Serialize;
 
 use crate::base::Result;
-use crate::fusion::{Loop, Push, Sink};
-use crate::io::{CsvRows, Encodes, Encoding, For, JsonRows, Output, Part, Staging, TextRows};
+use crate::fusion::{Loop, Push, Replay, Sink};
+use crate::io::{CsvRows, EncodedRows, Encodes, Encoding, For, JsonRows, Output, Part, Staging, TextRows};
 #[cfg(feature = "parquet")]
 use crate::io::{ParquetPart, ParquetSave};
 use crate::rdd::Rdd;
@@ -140,7 +140,12 @@ impl<T: Serialize + Deserialize<'static>> Loop<'_, T, ParquetPart> {
 }
 
 #[cfg(feature = "parquet")]
-impl Sink for ParquetPart {}
+impl Sink for ParquetPart {
+    type Recording = crate::fusion::Unrecorded;
+}
+
+#[cfg(feature = "parquet")]
+impl Replay for ParquetPart {}
 
 #[cfg(feature = "parquet")]
 impl<Sh, R: Serialize> Push<Sh, R> for ParquetPart {
@@ -187,11 +192,27 @@ impl<T, E: Encoding> Loop<'_, T, Part<E>> {
     }
 }
 
-impl<E> Sink for Part<E> {}
+impl<E: Encoding> Sink for Part<E> {
+    type Recording = EncodedRows<E>;
+}
+
+impl<E: Encoding> Replay for Part<E> {
+    fn blank(&self) -> Option<EncodedRows<E>> {
+        self.later_rows()
+    }
+
+    fn replay(&mut self, rows: EncodedRows<E>) -> Result<()> {
+        self.append(&rows)
+    }
+}
 
 impl<Sh, R, E: Encodes<R>> Push<Sh, R> for Part<E> {
     #[inline(always)]
     fn push(&mut self, row: R) -> Result<()> {
         self.add(&row)
+    }
+
+    fn record(rows: &mut EncodedRows<E>, row: R) -> Result<()> {
+        rows.add(&row)
     }
 }

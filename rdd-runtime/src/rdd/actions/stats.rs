@@ -71,7 +71,7 @@ impl<T: Number> Rdd<'_, T> {
     }
 }
 
-impl<T> Loop<'_, T, FoldSink<Summarise, Stats>> {
+impl<T> Loop<'_, T, FoldSink<T, Summarise, Stats>> {
     pub fn stats(self) -> Result<Stats>
     where
         T: Number,

@@ -6,8 +6,8 @@ use ordered_float::OrderedFloat;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Data, Error, ErrorKind, Result};
-use crate::fusion::shape::Owns;
-use crate::fusion::{Loop, Push, Sink};
+use crate::fusion::shape::{Own, Owns};
+use crate::fusion::{Loop, Push, Replay, Sink, push_each};
 use crate::rdd::Rdd;
 
 /// A row that [`sum`](Rdd::sum), [`stats`](Rdd::stats) and [`histogram`](Rdd::histogram) work on:
@@ -169,11 +169,10 @@ impl<T: Number> Rdd<'_, T> {
     }
 }
 
-impl<T, W> Loop<'_, T, Sum<T, W>> {
+impl<T, W: Total<T>> Loop<'_, T, Sum<T, W>> {
     pub fn sum(self) -> Result<T>
     where
         T: Number<Total = W>,
-        W: Total<T>,
     {
         let overflow = || {
             let name = std::any::type_name::<T>();
@@ -187,6 +186,8 @@ impl<T, W> Loop<'_, T, Sum<T, W>> {
 pub struct Sum<T, W>(W, PhantomData<fn(T)>);
 
 impl<T, W: Total<T>> Sink for Sum<T, W> {
+    type Recording = Vec<T>;
+
     #[inline(always)]
     fn pause(&mut self) -> Result<()> {
         self.0.carry();
@@ -194,10 +195,25 @@ impl<T, W: Total<T>> Sink for Sum<T, W> {
     }
 }
 
+impl<T: Send, W: Total<T>> Replay for Sum<T, W> {
+    fn blank(&self) -> Option<Self::Recording> {
+        Some(Vec::new())
+    }
+
+    fn replay(&mut self, rows: Self::Recording) -> Result<()> {
+        push_each::<Own, _>(self, rows)
+    }
+}
+
 impl<Sh: Owns<R>, R, W: Total<Sh::Owned>> Push<Sh, R> for Sum<Sh::Owned, W> {
     #[inline(always)]
     fn push(&mut self, row: R) -> Result<()> {
         self.0.add(Sh::own(row));
+        Ok(())
+    }
+
+    fn record(rows: &mut Self::Recording, row: R) -> Result<()> {
+        rows.push(Sh::own(row));
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use super::no_rows;
 use crate::base::{Data, Error, Result, unless_enough};
 use crate::fusion::shape::{Own, Owns};
-use crate::fusion::{Loop, Push, Sink};
+use crate::fusion::{Loop, Push, Replay, Sink, Unrecorded};
 use crate::plan::Computed;
 use crate::rdd::Rdd;
 use crate::schedule::{FirstRows, Job, StageSpec, Task};
@@ -108,8 +108,12 @@ pub struct Take<T> {
 }
 
 impl<T> Sink for Take<T> {
+    type Recording = Unrecorded;
+
     const OUTLIVES_PANIC: bool = true;
 }
+
+impl<T> Replay for Take<T> {}
 
 impl<Sh: Owns<R>, R> Push<Sh, R> for Take<Sh::Owned> {
     #[inline(always)]

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::{concat, no_rows};
 use crate::base::{Data, Result};
-use crate::fusion::shape::Owns;
-use crate::fusion::{Loop, Push, Sink};
+use crate::fusion::shape::{Own, Owns};
+use crate::fusion::{Loop, Push, Replay, Sink, push_each};
 use crate::rdd::Rdd;
 
 impl<T: Data> Rdd<'_, T> {
@@ -304,7 +304,19 @@ impl<T, R: Ranking<T, Key = K>, K, const LARGEST: bool> Best<T, R, K, LARGEST> {
     }
 }
 
-impl<T, R, K, const LARGEST: bool> Sink for Best<T, R, K, LARGEST> {}
+impl<T, R, K, const LARGEST: bool> Sink for Best<T, R, K, LARGEST> {
+    type Recording = Vec<T>;
+}
+
+impl<T: Send, R: Ranking<T, Key = K>, K, const LARGEST: bool> Replay for Best<T, R, K, LARGEST> {
+    fn blank(&self) -> Option<Self::Recording> {
+        Some(Vec::new())
+    }
+
+    fn replay(&mut self, rows: Self::Recording) -> Result<()> {
+        push_each::<Own, _>(self, rows)
+    }
+}
 
 impl<Sh: Owns<Row>, Row, R, K, const LARGEST: bool> Push<Sh, Row> for Best<Sh::Owned, R, K, LARGEST>
 where
@@ -324,6 +336,11 @@ where
             None => Sh::own(row),
         };
         self.loser = self.offer(owned);
+        Ok(())
+    }
+
+    fn record(rows: &mut Self::Recording, row: Row) -> Result<()> {
+        rows.push(Sh::own(row));
         Ok(())
     }
 }

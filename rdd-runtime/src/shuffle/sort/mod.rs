@@ -16,6 +16,7 @@ mod ranges;
 mod read;
 mod sample;
 
+use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
@@ -77,10 +78,11 @@ impl Sorter {
         Self { sample: Arc::default(), scatter: scatter::<O> }
     }
 
-    pub fn writer(&self, task: &Task, partition: usize) -> SortWriter {
+    pub fn writer<K, V>(&self, task: &Task, partition: usize) -> SortWriter<K, V> {
         SortWriter {
             writer: RowWriter::new(&task.scratch, 1),
             sampler: SortSampler::new(self.sample.clone(), partition),
+            rows: PhantomData,
         }
     }
 
@@ -91,19 +93,16 @@ impl Sorter {
 }
 
 /// Stores one task's rows, each after its key.
-pub struct SortWriter {
+pub struct SortWriter<K, V> {
     writer: RowWriter,
     sampler: SortSampler,
+    rows: PhantomData<fn(&K, &V)>,
 }
 
-impl SortWriter {
+impl<K: Key, V: Data> SortWriter<K, V> {
     /// `value` stands for a `V`.
     #[inline(always)]
-    pub(crate) fn add<K: Key, V: Data>(
-        &mut self,
-        key: &(impl Equivalent<K> + Serialize),
-        value: &impl Serialize,
-    ) -> Result<()> {
+    pub(crate) fn add(&mut self, key: &(impl Equivalent<K> + Serialize), value: &impl Serialize) -> Result<()> {
         self.writer.push_pair::<K, V>(0, (key, value), |key| self.sampler.offer(key))
     }
 

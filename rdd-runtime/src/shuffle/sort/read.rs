@@ -10,10 +10,9 @@ use super::{Sorted, Visit, append_row};
 use crate::base::{Error, Result, unless_enough};
 use crate::codec::Decoder;
 use crate::schedule::Task;
+use crate::shuffle::STRETCH_BYTES;
 use crate::store::{Bucket, Window, Working, Writer};
 
-/// Sorted rows are passed on in stretches of this size.
-const STRETCH_BYTES: usize = 16 << 10;
 const SUB_RANGES: usize = 64;
 
 pub(super) fn partition<O: Order>(task: &Task, sorted: &Sorted, partition: usize, visit: Visit<'_>) -> Result<()> {

@@ -40,7 +40,7 @@ pub fn to_parquet(input: &Input, output: &str) -> Answer {
 
 pub fn sorted_to_parquet(input: &Input, output: &str) -> Answer {
     let sorted = scan!(input, "lineitem" as Line<String> => .sort_by(|line| (line.l_shipdate, line.l_partkey)));
-    sorted.save_as_parquet(with_decimals(output)).map(|()| Vec::new())
+    pipeline!(sorted.borrow_as::<Line<&str>>().save_as_parquet(with_decimals(output))).map(|()| Vec::new())
 }
 
 /// With decimals as TPC-H has them, and as the peers save them.
