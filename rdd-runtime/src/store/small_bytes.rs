@@ -5,32 +5,34 @@ use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 
-/// Shared bytes. A few need no allocation, which matters when most keys have one value.
-#[derive(Clone)]
-pub(super) enum SmallBytes {
-    Inline(u8, [u8; SmallBytes::INLINE]),
-    Shared(Arc<[u8]>),
-}
+const INLINE_BYTES: usize = 64;
 
-impl SmallBytes {
-    /// With its length and the tag, an inline value is as large as three words.
-    const INLINE: usize = 22;
+/// Shared bytes. A few need no allocation, which matters when most keys have a few values.
+///
+/// An enum would be smaller, but it is moved in pieces of odd sizes, for which the processor then waits.
+#[derive(Clone)]
+pub(super) struct SmallBytes {
+    len: usize,
+    inline: [u8; INLINE_BYTES],
+    shared: Option<Arc<[u8]>>,
 }
 
 impl Default for SmallBytes {
     #[inline]
     fn default() -> Self {
-        Self::Inline(0, [0; Self::INLINE])
+        Self { len: 0, inline: [0; INLINE_BYTES], shared: None }
     }
 }
 
 impl From<&[u8]> for SmallBytes {
     #[inline]
     fn from(bytes: &[u8]) -> Self {
-        let mut inline = [0; Self::INLINE];
-        let Some(start) = inline.get_mut(..bytes.len()) else { return Self::Shared(bytes.into()) };
-        start.copy_from_slice(bytes);
-        Self::Inline(bytes.len() as u8, inline)
+        let mut small = Self { len: bytes.len(), ..Self::default() };
+        match small.inline.get_mut(..bytes.len()) {
+            Some(start) => start.copy_from_slice(bytes),
+            None => small.shared = Some(bytes.into()),
+        }
+        small
     }
 }
 
@@ -39,10 +41,7 @@ impl Deref for SmallBytes {
 
     #[inline]
     fn deref(&self) -> &[u8] {
-        match self {
-            Self::Inline(len, bytes) => &bytes[..usize::from(*len)],
-            Self::Shared(bytes) => bytes,
-        }
+        self.shared.as_deref().unwrap_or_else(|| &self.inline[..self.len])
     }
 }
 

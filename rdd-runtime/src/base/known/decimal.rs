@@ -30,8 +30,7 @@ impl Scaled {
     pub fn parse_short(text: &str) -> Option<Self> {
         let unsigned = text.as_bytes().strip_prefix(b"-");
         let (is_negative, text) = (unsigned.is_some(), unsigned.unwrap_or(text.as_bytes()));
-        let (size, scale) =
-            if text.len() <= size_of::<u64>() { parse_word(text)? } else { parse_digit_by_digit(text)? };
+        let (size, scale) = if text.len() <= size_of::<u64>() { parse_word(text)? } else { parse_words(text)? };
         Some(Self { digits: if is_negative { -i128::from(size) } else { size.into() }, scale })
     }
 
@@ -133,7 +132,19 @@ fn power_of_ten(exponent: u32) -> Option<i128> {
     POWERS.get(exponent as usize).copied()
 }
 
-/// The digits and the scale of a number without a sign.
+/// The digits and the scale of a number without a sign, which has over eight bytes.
+#[inline(always)]
+fn parse_words(text: &[u8]) -> Option<(u64, u32)> {
+    let (head, tail) = text.split_at(text.len() - size_of::<u64>());
+    if head.len() <= size_of::<u64>()
+        && let (Some((high, 0)), Some((low, scale))) = (parse_word(head), parse_word(tail))
+    {
+        return Some((high * if scale == 0 { 100_000_000 } else { 10_000_000 } + low, scale));
+    }
+    parse_digit_by_digit(text)
+}
+
+/// The same for any length.
 #[inline]
 fn parse_digit_by_digit(text: &[u8]) -> Option<(u64, u32)> {
     if text.len() > SHORT_DIGITS || !text.last()?.is_ascii_digit() {

@@ -8,11 +8,11 @@ use std::str::FromStr;
 use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{Deserializer, Error as _, Visitor};
 
-use crate::base::known::{self, Direct, Kind, Value};
+use crate::base::known::{self, Value};
 use crate::io::Options;
 use crate::io::values::{
-    DecimalMark, Fault, HiddenFields, boolean, does_not_fit, plain_number, read_and_visit, short_float, short_integer,
-    usual_value, visit_text, wants_decimal, whole_number,
+    DecimalMark, Fault, HiddenFields, boolean, does_not_fit, plain_number, read_and_visit, visit_text, wants_decimal,
+    whole_number,
 };
 
 /// How the fields of one column are read.
@@ -38,7 +38,7 @@ pub(super) struct Cell<'r> {
 
 impl<'r> Cell<'r> {
     #[inline(always)]
-    fn is_none(self) -> bool {
+    pub fn is_none(self) -> bool {
         let text = self.text.trim_ascii();
         if !text.is_empty() {
             return self.rules.options.csv.nulls.iter().any(|null| null == text);
@@ -62,34 +62,6 @@ impl<'r> Cell<'r> {
             Ok(number) if self.rules.decimal_mark.trusts_points() => Ok(number),
             _ => unusual_float(self.text, self.rules.decimal_mark),
         }
-    }
-}
-
-impl<'r> Direct<'r> for Cell<'r> {
-    #[inline(always)]
-    fn is_none(&mut self) -> Option<bool> {
-        (!self.rules.is_spaced).then(|| Cell::is_none(*self))
-    }
-
-    #[inline(always)]
-    fn known(&mut self, kind: Kind) -> Option<Value> {
-        let is_usual = kind != Kind::Decimal || self.rules.decimal_mark.trusts_points();
-        usual_value(self.text, kind, &self.rules.options.date_formats).filter(|_| is_usual)
-    }
-
-    #[inline(always)]
-    fn integer(&mut self) -> Option<i64> {
-        short_integer(self.text)
-    }
-
-    #[inline(always)]
-    fn float(&mut self) -> Option<f64> {
-        short_float(self.text).or_else(|| self.text.parse().ok()).filter(|_| self.rules.decimal_mark.trusts_points())
-    }
-
-    #[inline(always)]
-    fn text(&mut self) -> Option<&'r str> {
-        (!self.only_none && !self.rules.is_spaced).then_some(self.text)
     }
 }
 

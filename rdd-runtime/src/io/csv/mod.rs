@@ -5,6 +5,7 @@
 
 mod cell;
 mod header;
+mod plain;
 mod record;
 mod row;
 mod scan;
@@ -129,9 +130,18 @@ impl RecordReader for CsvReader {
                     {
                         return Err(place.error(too_long(options.record_limit)));
                     }
-                    if let Some(row) = rows.read::<R>(record, &place) {
-                        body(&piece.file.name, row, out)?;
-                    }
+                    let outcome = 'row: {
+                        let row = match rows.read_if_plain::<R>(record) {
+                            Some(row) => row,
+                            None => match rows.read::<R>(record, &place) {
+                                Some(Ok(row)) => row,
+                                Some(Err(bad_record)) => break 'row body(&piece.file.name, Err(bad_record), out),
+                                None => break 'row Ok(()),
+                            },
+                        };
+                        body(&piece.file.name, Ok(row), out)
+                    };
+                    outcome?;
                     place.line.update(|line| line + record.lines());
                 }
                 out.pause()

@@ -1,8 +1,11 @@
 //! The fields of one record, without their quotes.
 
+use std::ops::Range;
+
 use super::Dialect;
 use super::split::Cut;
 use crate::io::chunks::{count_lines, first_line_len};
+use crate::io::values::digits_at_end;
 
 #[derive(Clone, Copy)]
 pub(super) struct Record<'r> {
@@ -60,10 +63,21 @@ impl<'r> Record<'r> {
     /// The text of a field, and whether it was in quotes.
     #[inline(always)]
     pub fn field(&self, index: usize) -> (&'r str, bool) {
-        let end = self.field_ends[index];
-        let start = index.checked_sub(1).map_or(self.start, |before| self.field_ends[before] + 1);
+        let Range { start, end } = self.range_of(index);
         let is_quoted = self.text.as_bytes().get(start) == Some(&b'"') && self.has_quotes;
         (if is_quoted { &self.text[start + 1..end - 1] } else { &self.text[start..end] }, is_quoted)
+    }
+
+    /// The number in a field that has only digits, and is not at the very start of the text.
+    #[inline(always)]
+    pub fn digits(&self, index: usize) -> Option<i64> {
+        let Range { start, end } = self.range_of(index);
+        digits_at_end(self.text.as_bytes().get(..end)?.last_chunk()?, end - start)
+    }
+
+    #[inline(always)]
+    fn range_of(&self, index: usize) -> Range<usize> {
+        index.checked_sub(1).map_or(self.start, |before| self.field_ends[before] + 1)..self.field_ends[index]
     }
 
     pub fn fields(&self) -> impl Iterator<Item = &'r str> {

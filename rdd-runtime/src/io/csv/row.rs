@@ -1,21 +1,23 @@
 //! Reading a record as a row.
 
 use std::any::type_name;
+use std::convert::identity;
 
 use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
 
 use super::cell::{Cell, CellRules};
 use super::header::Columns;
+use super::plain::Plain;
 use super::record::{Oddity, Record, Unescaped, advice_on_quotes};
 use super::split::Splitter;
 use super::{CsvOptions, Dialect};
-use crate::base::known::read_field;
+use crate::base::known::{Direct, Kind, Value, read_field};
 use crate::codec::is_derived_visitor;
 use crate::io::fields::scalars;
 use crate::io::folders::FolderFields;
 use crate::io::text::Position;
-use crate::io::values::{DecimalMark, Fault, HiddenFields, wants_decimal};
+use crate::io::values::{DecimalMark, Fault, HiddenFields, short_float, short_integer, usual_value, wants_decimal};
 use crate::io::{BadRecord, Options, RowType};
 
 pub(super) struct RowReader<'c> {
@@ -25,6 +27,7 @@ pub(super) struct RowReader<'c> {
     /// One for each column.
     rules: Vec<CellRules<'c>>,
     hidden_fields: HiddenFields,
+    may_be_plain: std::cell::Cell<bool>,
     /// Whether the row's struct can take its fields as a sequence, once that has been asked.
     goes_by_position: std::cell::OnceCell<bool>,
 }
@@ -46,20 +49,47 @@ impl<'c> RowReader<'c> {
             CellRules { options, decimal_mark, is_spaced: columns.is_spaced && column > 0, blank_is_none: false.into() }
         });
         let (hidden_fields, goes_by_position) = Default::default();
-        Self { columns, options: &options.csv, folders, rules: rules.collect(), hidden_fields, goes_by_position }
+        let may_be_plain = folders.is_empty().into();
+        Self {
+            columns,
+            options: &options.csv,
+            folders,
+            rules: rules.collect(),
+            hidden_fields,
+            may_be_plain,
+            goes_by_position,
+        }
+    }
+
+    /// The row of a record that needs no second look. Otherwise, the record must be [read](Self::read).
+    #[inline(always)]
+    pub fn read_if_plain<'r, R: RowType>(&'r self, record: Record<'r>) -> Option<R::Row<'r>> {
+        if !self.may_be_plain.get() || !self.is_usual(record) || record.is_blank(self.columns.dialect) {
+            return None;
+        }
+        let row = R::Row::deserialize(Plain(Row { reader: self, record, is_blank: false, next: 0 }));
+        if self.hidden_fields.forget_reading() {
+            self.may_be_plain.set(false);
+            return None;
+        }
+        row.ok()
+    }
+
+    #[inline(always)]
+    fn is_usual(&self, record: Record<'_>) -> bool {
+        record.len() == self.columns.count
+            && record.oddity == Oddity::None
+            && !self.columns.may_be_other_than_row(record.raw)
     }
 
     /// Returns `None` for a record that is no row, such as a blank one that is not a whole row of `None`s.
-    #[inline(always)]
+    #[inline(never)]
     pub fn read<'r, R: RowType>(
         &'r self,
         record: Record<'r>,
         place: &Position<'_>,
     ) -> Option<Result<R::Row<'r>, Box<BadRecord>>> {
-        let is_blank = record.is_blank(self.columns.dialect);
-        let is_usual = record.len() == self.columns.count
-            && record.oddity == Oddity::None
-            && !self.columns.may_be_other_than_row(record.raw);
+        let (is_blank, is_usual) = (record.is_blank(self.columns.dialect), self.is_usual(record));
         let mut verdict = if is_usual { Verdict::Read } else { self.judge(record, place, Self::can_read::<R>) };
         loop {
             match verdict {
@@ -147,7 +177,7 @@ impl<'c> RowReader<'c> {
     }
 }
 
-struct Row<'r> {
+pub(super) struct Row<'r> {
     reader: &'r RowReader<'r>,
     record: Record<'r>,
     is_blank: bool,
@@ -173,14 +203,31 @@ impl<'r> Row<'r> {
     }
 
     #[inline(always)]
-    fn value<T: Deserialize<'r>, U>(&self, column: usize, wrap: impl FnOnce(T) -> U) -> Result<U, Fault> {
-        let dialect = self.reader.columns.dialect;
-        read_field(self.raw_cell(column), wrap, move |cell| read_cell(cell, column, dialect, T::deserialize))
+    pub fn value<T: Deserialize<'r>, U, E>(
+        &self,
+        column: usize,
+        wrap: impl FnOnce(T) -> U,
+        fail: impl FnOnce(Fault) -> E,
+    ) -> Result<U, E> {
+        read_field(
+            Field { row: self, column },
+            wrap,
+            #[inline(always)]
+            |_| read_cell(self.raw_cell(column), column, self.reader.columns.dialect, T::deserialize).map_err(fail),
+        )
+    }
+
+    /// Whether the struct that has the visitor `V` can take its fields as a sequence.
+    #[inline(always)]
+    pub fn goes_by_position<V>(&self, names: &[&str]) -> bool {
+        let Columns { headings, named, .. } = self.reader.columns;
+        let can = || headings.is_empty() || named.len() == names.len() && is_derived_visitor(type_name::<V>());
+        *self.reader.goes_by_position.get_or_init(can)
     }
 
     /// The column of the next value of a sequence.
     #[inline(always)]
-    fn next_column(&mut self) -> Option<usize> {
+    pub fn next_column(&mut self) -> Option<usize> {
         let column = *self.reader.columns.in_order.get(self.next)?;
         self.next += 1;
         Some(column)
@@ -204,6 +251,51 @@ impl<'r> Row<'r> {
     #[inline(never)]
     fn by_name<V: Visitor<'r>>(self, visitor: V) -> Result<V::Value, Fault> {
         visitor.visit_map(self)
+    }
+}
+
+/// One field, which is not looked at before its type is known.
+struct Field<'f, 'r> {
+    row: &'f Row<'r>,
+    column: usize,
+}
+
+impl<'r> Direct<'r> for Field<'_, 'r> {
+    #[inline(always)]
+    fn is_none(&mut self) -> Option<bool> {
+        let cell = self.row.raw_cell(self.column);
+        (!cell.rules.is_spaced).then(|| cell.is_none())
+    }
+
+    #[inline(always)]
+    fn known(&mut self, kind: Kind) -> Option<Value> {
+        let Cell { text, rules, .. } = self.row.raw_cell(self.column);
+        let is_usual = kind != Kind::Decimal || rules.decimal_mark.trusts_points();
+        usual_value(text, kind, &rules.options.date_formats).filter(|_| is_usual)
+    }
+
+    #[inline(always)]
+    fn integer(&mut self) -> Option<i64> {
+        #[inline(never)]
+        fn with_sign_or_quotes(text: &str) -> Option<i64> {
+            short_integer(text)
+        }
+        match self.row.record.digits(self.column) {
+            None => with_sign_or_quotes(self.row.record.field(self.column).0),
+            number => number,
+        }
+    }
+
+    #[inline(always)]
+    fn float(&mut self) -> Option<f64> {
+        let Cell { text, rules, .. } = self.row.raw_cell(self.column);
+        short_float(text).or_else(|| text.parse().ok()).filter(|_| rules.decimal_mark.trusts_points())
+    }
+
+    #[inline(always)]
+    fn text(&mut self) -> Option<&'r str> {
+        let cell = self.row.raw_cell(self.column);
+        (!cell.only_none && !cell.rules.is_spaced).then_some(cell.text)
     }
 }
 
@@ -259,14 +351,7 @@ impl<'de> Deserializer<'de> for Row<'de> {
 
     #[inline(always)]
     fn deserialize_struct<V: Visitor<'de>>(self, _: &str, names: &[&str], visitor: V) -> Result<V::Value, Fault> {
-        let Columns { headings, named, .. } = self.reader.columns;
-        let can_go_by_position =
-            || headings.is_empty() || named.len() == names.len() && is_derived_visitor(type_name::<V>());
-        if *self.reader.goes_by_position.get_or_init(can_go_by_position) {
-            self.deserialize_seq(visitor)
-        } else {
-            self.by_name(visitor)
-        }
+        if self.goes_by_position::<V>(names) { self.deserialize_seq(visitor) } else { self.by_name(visitor) }
     }
 
     #[inline(always)]
@@ -304,7 +389,7 @@ impl<'de> SeqAccess<'de> for InOrder<'_, 'de> {
     #[inline(always)]
     fn next_element<T: Deserialize<'de>>(&mut self) -> Result<Option<T>, Fault> {
         let Some(column) = self.0.next_column() else { return Ok(None) };
-        self.0.value(column, Some)
+        self.0.value(column, Some, identity)
     }
 }
 
@@ -324,6 +409,6 @@ impl<'de> MapAccess<'de> for Row<'de> {
     #[inline]
     fn next_value<T: Deserialize<'de>>(&mut self) -> Result<T, Fault> {
         let column = self.take_entry()?;
-        self.value(column, std::convert::identity)
+        self.value(column, identity, identity)
     }
 }

@@ -91,6 +91,12 @@ impl HiddenFields {
         self.seen.get() > 0 && self.plan_next_reading(has_worked)
     }
 
+    /// Whether the reading that has just ended has met such a field. If so, it does not count.
+    #[inline(always)]
+    pub fn forget_reading(&self) -> bool {
+        self.seen.get() > 0 && self.seen.take() > 0
+    }
+
     #[cold]
     fn plan_next_reading(&self, has_worked: bool) -> bool {
         let (seen, mut has_refused) = (self.seen.take(), self.has_refused.borrow_mut());

@@ -15,7 +15,9 @@ pub(super) use self::dates::DateFormats;
 pub(super) use self::fault::Fault;
 pub(super) use self::hidden::{HiddenFields, hides_type};
 pub(crate) use self::numbers::DecimalMark;
-pub(super) use self::numbers::{boolean, has_decimal_comma, plain_number, short_float, short_integer, whole_number};
+pub(super) use self::numbers::{
+    boolean, digits_at_end, has_decimal_comma, plain_number, short_float, short_integer, whole_number,
+};
 use crate::base::known::{self, Kind, Scaled, Type, Value};
 
 /// Defines methods of a deserializer, each of which gets its value from `$read` and shows it with `$visit`.

@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
+use bytemuck::cast;
 use serde::de::Error as _;
+use wide::{i16x8, u8x16, u16x8};
 
 use super::Fault;
 use crate::base::known::Scaled;
@@ -99,6 +101,24 @@ pub(crate) fn whole_number<N: TryFrom<i128>>(text: &str) -> Option<N> {
 #[inline(always)]
 pub(crate) fn short_integer(text: &str) -> Option<i64> {
     Scaled::parse_short(text).filter(|number| number.scale == 0)?.digits.try_into().ok()
+}
+
+/// The number that the last `len` bytes of `window` spell, if they are one to sixteen digits. This has no branch on
+/// their number, which cannot be predicted.
+#[inline(always)]
+pub(crate) fn digits_at_end(window: &[u8; 16], len: usize) -> Option<i64> {
+    const MASKS: [[u8; 16]; 2] = [[0; 16], [u8::MAX; 16]];
+    let mask = *MASKS.as_flattened()[1..].get(len.wrapping_sub(1)..)?.first_chunk()?;
+    let digits = (u8x16::from_array(*window) - u8x16::splat(b'0')) & u8x16::from_array(mask);
+    if (digits.saturating_add(u8x16::splat(0x80 - 10))).to_bitmask() != 0 || cfg!(target_endian = "big") {
+        return None;
+    }
+    // Neighbours are joined into numbers of two digits, then of four, then of eight.
+    let pairs: u16x8 = (cast::<_, u16x8>(digits) * u16x8::splat(10 << 8 | 1)) >> 8;
+    let fours = cast::<_, i16x8>(pairs).dot(i16x8::from_array([100, 1, 100, 1, 100, 1, 100, 1]));
+    let fours = i16x8::from_i32x8_saturate(cast([fours, fours]));
+    let [high, low, ..] = fours.dot(i16x8::from_array([10_000, 1, 10_000, 1, 0, 0, 0, 0])).to_array();
+    Some(i64::from(high as u32) * 100_000_000 + i64::from(low as u32))
 }
 
 #[inline(always)]

@@ -8,12 +8,13 @@ use super::order::Order;
 use super::sample::{self, SortSample};
 use crate::base::Result;
 use crate::codec::Decoder;
-use crate::store::{Blocks, Writer};
+use crate::store::{Blocks, Writer, prefetch};
 
 /// How many rows are routed together.
 const LANES: usize = 8;
 /// Fewer are, once they have this size, since each one's key is decoded.
 const LANES_BYTES: usize = 64 << 10;
+const PREFETCH_BYTES: usize = 2 << 10;
 /// A row of this size is worth a run of its own, which saves a copy of it.
 const HUGE_ROW_BYTES: usize = 1 << 20;
 
@@ -115,6 +116,10 @@ impl<O: Order> Router<'_, O> {
             let left_after_lanes = rows.rest().len().saturating_sub(LANES_BYTES);
             while keys.len() < LANES && rows.rest().len() > left_after_lanes {
                 let start = rows;
+                // Where a row starts is known only from the one before, so the processor cannot run ahead.
+                let ahead = start.rest().as_ptr().wrapping_add(PREFETCH_BYTES);
+                prefetch(ahead);
+                prefetch(ahead.wrapping_add(64));
                 keys.push(O::read(&mut rows)?);
                 rows.skip()?;
                 encoded[keys.len() - 1] = (start.rest(), rows.since(start).len());
