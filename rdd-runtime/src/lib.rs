@@ -83,6 +83,8 @@ pub mod __private {
     pub use rdd_macros::expand_pipeline;
 
     pub use crate::base::Site;
+    #[cfg(feature = "fault-injection")]
+    pub use crate::base::counts;
     pub use crate::fusion::drops::{Inert, Resource, Resume, Turn, in_order, type_of};
     pub use crate::fusion::shape::{Own, Shown, shape_of};
     pub use crate::fusion::{KeySampler, RowOrder, Sampling, Steps, attempt, call, call2, kept, numbered};

@@ -1,5 +1,6 @@
 //! What every other module may use: errors, the traits of rows, the known types, settings and a few helpers.
 
+pub mod counts;
 mod data;
 mod error;
 pub(crate) mod known;
@@ -33,5 +34,6 @@ pub(crate) fn slice(len: u64, index: usize, parts: usize) -> Range<u64> {
 
 /// Locks a mutex whose data is whole at every point where a holder could panic.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    counts::LOCKS.add(1);
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -61,7 +61,7 @@ impl Runtime {
 
     fn new(settings: Settings, terms: Terms, member: Option<&'static Member>) -> Arc<Self> {
         let shares = Shares { buckets: terms.buckets, ..Shares::new(settings.memory, settings.threads) };
-        let disk = Disk::new(&settings.spill_dirs, settings.spill_limit, settings.spill_hook.clone());
+        let disk = Disk::new(&settings.spill_dirs, shares.slots, settings.spill_limit, settings.spill_hook.clone());
         let store = Arc::new(Store::new(shares, disk));
         let reporting = terms.is_traced.then(|| Reporting {
             path: settings.report.clone(),

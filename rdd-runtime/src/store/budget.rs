@@ -30,6 +30,8 @@ pub(crate) struct Shares {
     pub slots: usize,
     /// Bytes for the table of a shuffle's reader.
     pub table: usize,
+    /// Bytes for the rows that are sorted together. Unlike a table, they have no overflow beside them.
+    pub sort: usize,
     /// Bytes for a map-side combiner.
     pub combiner: usize,
     /// The size of a full run in memory.
@@ -54,10 +56,11 @@ impl Shares {
             slots,
             // A larger table would be slower than splitting its bucket, since it misses the cache.
             table: (half / 2).clamp(256 * KIB, 32 * MIB),
+            sort: half.clamp(256 * KIB, 32 * MIB),
             combiner: (half / 2).min(512 * MIB),
             slab,
             spill_batch: (half / 5).min(64 * MIB),
-            buckets: (slab / (2 * KIB)).min(256),
+            buckets: (slab / KIB).min((16 * slots).clamp(256, 1024)),
         }
     }
 }

@@ -21,10 +21,14 @@ use crate::base::{Error, ErrorKind, Result, lock};
 const ALIGNMENT: u64 = 4096;
 const SMALLEST_FILE: u64 = 256 << 20;
 
+/// The kernel lets one writer at a time into a file, so each folder has up to this many files that are being written.
+const MOST_LANES_PER_FOLDER: usize = 4;
+
 /// The spill folders of one context.
 pub(crate) struct Disk {
-    folders: Vec<Folder>,
-    /// The number of extents so far. Each goes to the next folder.
+    folders: Vec<PathBuf>,
+    lanes: Vec<Lane>,
+    /// The number of extents so far. Each goes to the next lane.
     turn: AtomicUsize,
     limit: u64,
     hook: Option<SpillHook>,
@@ -32,8 +36,9 @@ pub(crate) struct Disk {
     peak: AtomicU64,
 }
 
-struct Folder {
-    path: Arc<Path>,
+/// A succession of files in one folder.
+struct Lane {
+    folder: Arc<Path>,
     /// The file that new extents go to, and where the next one starts.
     current: Mutex<(Weak<SpillFile>, u64)>,
 }
@@ -41,7 +46,7 @@ struct Folder {
 struct SpillFile {
     file: File,
     folder: Arc<Path>,
-    /// Held while the file's cursor is in use. The kernel lets one writer at a time into a file anyway.
+    /// Held while the file's cursor is in use.
     cursor: Mutex<()>,
 }
 
@@ -54,15 +59,18 @@ pub(super) struct Extent {
 }
 
 impl Disk {
-    pub fn new(paths: &[PathBuf], limit: Option<u64>, hook: Option<SpillHook>) -> Self {
-        let folders =
-            paths.iter().map(|path| Folder { path: path.as_path().into(), current: Mutex::default() }).collect();
-        let (turn, in_use, peak) = Default::default();
-        Self { folders, turn, limit: limit.unwrap_or(u64::MAX), hook, in_use, peak }
+    /// Up to `writers` tasks may spill at once.
+    pub fn new(folders: &[PathBuf], writers: usize, limit: Option<u64>, hook: Option<SpillHook>) -> Self {
+        let count = folders.len() * (writers / 2 / folders.len()).clamp(1, MOST_LANES_PER_FOLDER);
+        let lane = |folder: &PathBuf| Lane { folder: folder.as_path().into(), current: Mutex::default() };
+        let (lanes, (turn, in_use, peak)) =
+            (folders.iter().cycle().take(count).map(lane).collect(), Default::default());
+        Self { folders: folders.to_vec(), lanes, turn, limit: limit.unwrap_or(u64::MAX), hook, in_use, peak }
     }
 
-    pub fn folder_count(&self) -> usize {
-        self.folders.len()
+    /// How many files can be written at once.
+    pub fn lane_count(&self) -> usize {
+        self.lanes.len()
     }
 
     pub fn in_use(&self) -> u64 {
@@ -94,20 +102,20 @@ impl Disk {
     }
 
     fn allocate(self: &Arc<Self>, len: u64) -> Result<Extent> {
-        let folder = &self.folders[self.turn.fetch_add(1, Relaxed) % self.folders.len()];
-        let mut current = lock(&folder.current);
+        let Lane { folder, current } = &self.lanes[self.turn.fetch_add(1, Relaxed) % self.lanes.len()];
+        let mut current = lock(current);
         // Files grow with the data, so that their number grows only with its logarithm.
         let open = current.0.upgrade().filter(|_| current.1 < SMALLEST_FILE.max(self.in_use() / 4));
         let (file, start) = match open {
             Some(file) => (file, current.1),
             None => {
-                let file = self.step(SpillStep::Create, &folder.path, || tempfile::tempfile_in(&folder.path))?;
-                (Arc::new(SpillFile { file, folder: folder.path.clone(), cursor: Mutex::default() }), 0)
+                let file = self.step(SpillStep::Create, folder, || tempfile::tempfile_in(folder))?;
+                (Arc::new(SpillFile { file, folder: folder.clone(), cursor: Mutex::default() }), 0)
             }
         };
         let grown = |in_use: u64| in_use.checked_add(len).filter(|&total| total <= self.limit);
         let Ok(in_use) = self.in_use.fetch_update(Relaxed, Relaxed, grown) else {
-            let paths = Vec::from_iter(self.folders.iter().map(|folder| folder.path.to_string_lossy()));
+            let paths = Vec::from_iter(self.folders.iter().map(|folder| folder.to_string_lossy()));
             let (folders, limit) = (paths.join(" and "), ByteSize(self.limit));
             let message = format!("the spill limit of {limit} in {folders} is reached; raise RDD_SPILL_LIMIT");
             return Err(Error::new(ErrorKind::Spill, message));

@@ -10,6 +10,7 @@ use super::disk::Extent;
 use super::slab::Buffer;
 use super::{Disk, Reservation, Scratch, prefetch};
 use crate::base::Result;
+use crate::base::counts::BYTES_STORED;
 
 /// Below this, a read is cheaper than making and removing a map.
 const SMALLEST_MAP: usize = 256 << 10;
@@ -53,6 +54,7 @@ impl Sealed {
             end
         });
         let offsets = std::iter::once(0).chain(ends).collect();
+        BYTES_STORED.add(end);
         Ok(Self { buffer, offsets })
     }
 

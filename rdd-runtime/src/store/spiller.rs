@@ -9,7 +9,8 @@ use super::run::Sealed;
 use super::{Disk, Pulse, Run};
 use crate::base::{Error, ErrorKind, Result, catch};
 
-const MOST_THREADS_PER_FOLDER: usize = 4;
+/// While one thread writes to a file, another can gather its pieces.
+const THREADS_PER_LANE: usize = 2;
 /// How often a task that waits for the disk shows that it is not stuck.
 const BEAT_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -44,7 +45,7 @@ impl Spiller {
 
     fn start(&self) -> Sender<Request> {
         let (requests, queue) = bounded::<Request>(self.slots);
-        for _ in 0..self.slots.min(MOST_THREADS_PER_FOLDER * self.disk.folder_count()) {
+        for _ in 0..self.slots.min(THREADS_PER_LANE * self.disk.lane_count()) {
             let (queue, disk) = (queue.clone(), Arc::clone(&self.disk));
             // If no thread can start, the channel closes and `spill` reports it.
             _ = std::thread::Builder::new().name("rdd-spill".into()).spawn(move || {

@@ -51,6 +51,13 @@ impl Columns {
             || self.declares_delimiter && record.starts_with(b"sep=")
     }
 
+    /// A quicker test yet, which blank records pass too.
+    pub fn may_start_other_than_row(&self, byte: u8) -> bool {
+        let firsts =
+            [self.header.bytes().next(), BOM.bytes().next(), self.dialect.comment, Some(self.dialect.delimiter)];
+        byte.is_ascii_whitespace() || firsts.contains(&Some(byte)) || self.declares_delimiter && byte == b's'
+    }
+
     /// Whether `record` is the file's `sep=` line again.
     pub fn is_declaration(&self, record: &str) -> bool {
         self.declares_delimiter && declared_delimiter(record.strip_prefix(BOM).unwrap_or(record).as_bytes()).0.is_some()

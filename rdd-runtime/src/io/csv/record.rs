@@ -89,10 +89,9 @@ impl<'r> Record<'r> {
         if self.oddity == Oddity::None { 1 } else { count_lines(self.raw.as_bytes()) }
     }
 
-    /// Whether it has only separators and spaces, as an empty row of a spreadsheet has.
     #[inline(always)]
     pub fn is_blank(&self, dialect: Dialect) -> bool {
-        self.raw.bytes().all(|byte| byte.is_ascii_whitespace() || byte == dialect.delimiter)
+        is_blank(self.raw, dialect)
     }
 
     /// Whether this may be several records of a file without quotes, in which one line starts a field with a `"`
@@ -143,6 +142,12 @@ impl Unescaped {
         self.text.push('"');
         rest
     }
+}
+
+/// Whether `record` has only separators and spaces, as an empty row of a spreadsheet has.
+#[inline(always)]
+pub(super) fn is_blank(record: &str, dialect: Dialect) -> bool {
+    record.bytes().all(|byte| byte.is_ascii_whitespace() || byte == dialect.delimiter)
 }
 
 /// The options that could read `record`, whose quotes do not pair up.

@@ -9,7 +9,7 @@ use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error as _, MapAcces
 use super::cell::{Cell, CellRules};
 use super::header::Columns;
 use super::plain::Plain;
-use super::record::{Oddity, Record, Unescaped, advice_on_quotes};
+use super::record::{Oddity, Record, Unescaped, advice_on_quotes, is_blank};
 use super::split::Splitter;
 use super::{CsvOptions, Dialect};
 use crate::base::known::{Direct, Kind, Value, read_field};
@@ -28,6 +28,8 @@ pub(super) struct RowReader<'c> {
     rules: Vec<CellRules<'c>>,
     hidden_fields: HiddenFields,
     may_be_plain: std::cell::Cell<bool>,
+    /// For each byte, whether a record that starts with it may be blank, or no row.
+    odd_starts: [bool; 256],
     /// Whether the row's struct can take its fields as a sequence, once that has been asked.
     goes_by_position: std::cell::OnceCell<bool>,
 }
@@ -50,6 +52,7 @@ impl<'c> RowReader<'c> {
         });
         let (hidden_fields, goes_by_position) = Default::default();
         let may_be_plain = folders.is_empty().into();
+        let odd_starts = std::array::from_fn(|byte| columns.may_start_other_than_row(byte as u8));
         Self {
             columns,
             options: &options.csv,
@@ -57,6 +60,7 @@ impl<'c> RowReader<'c> {
             rules: rules.collect(),
             hidden_fields,
             may_be_plain,
+            odd_starts,
             goes_by_position,
         }
     }
@@ -64,7 +68,10 @@ impl<'c> RowReader<'c> {
     /// The row of a record that needs no second look. Otherwise, the record must be [read](Self::read).
     #[inline(always)]
     pub fn read_if_plain<'r, R: RowType>(&'r self, record: Record<'r>) -> Option<R::Row<'r>> {
-        if !self.may_be_plain.get() || !self.is_usual(record) || record.is_blank(self.columns.dialect) {
+        if !self.may_be_plain.get() || record.len() != self.columns.count || record.oddity != Oddity::None {
+            return None;
+        }
+        if self.odd_starts[usize::from(*record.raw.as_bytes().first()?)] && self.is_other_than_row(record.raw) {
             return None;
         }
         let row = R::Row::deserialize(Plain(Row { reader: self, record, is_blank: false, next: 0 }));
@@ -75,11 +82,9 @@ impl<'c> RowReader<'c> {
         row.ok()
     }
 
-    #[inline(always)]
-    fn is_usual(&self, record: Record<'_>) -> bool {
-        record.len() == self.columns.count
-            && record.oddity == Oddity::None
-            && !self.columns.may_be_other_than_row(record.raw)
+    #[inline(never)]
+    fn is_other_than_row(&self, record: &str) -> bool {
+        self.columns.may_be_other_than_row(record) || is_blank(record, self.columns.dialect)
     }
 
     /// Returns `None` for a record that is no row, such as a blank one that is not a whole row of `None`s.
@@ -89,7 +94,10 @@ impl<'c> RowReader<'c> {
         record: Record<'r>,
         place: &Position<'_>,
     ) -> Option<Result<R::Row<'r>, Box<BadRecord>>> {
-        let (is_blank, is_usual) = (record.is_blank(self.columns.dialect), self.is_usual(record));
+        let is_blank = record.is_blank(self.columns.dialect);
+        let is_usual = record.len() == self.columns.count
+            && record.oddity == Oddity::None
+            && !self.columns.may_be_other_than_row(record.raw);
         let mut verdict = if is_usual { Verdict::Read } else { self.judge(record, place, Self::can_read::<R>) };
         loop {
             match verdict {

@@ -28,7 +28,7 @@ use self::sample::{SortSample, SortSampler};
 use crate::base::{Data, Equivalent, Key, Result, Site, lock, same_type};
 use crate::plan::Partitioned;
 use crate::schedule::{Job, OutputLayout, PerPartition, StageOutput, StageSpec, Task};
-use crate::store::{Anchor, Blocks, Bucket, RowWriter, Run, Window, Writer};
+use crate::store::{Anchor, Blocks, Bucket, RowWriter, Run, Shares, Window, Writer};
 
 /// The size that a range should have, counting the key and offset that sorting adds to each row.
 const RANGE_BYTES: u64 = 512 << 10;
@@ -147,8 +147,7 @@ fn scatter<O: Order>(
     let shares = job.shares();
     let size_of = |blocks: &Blocks| blocks.bytes + blocks.rows * BYTES_TO_SORT_A_ROW;
     let size: u64 = job.gather(input.iter().map(|blocks| blocks.as_ref().map(size_of)).collect())?.iter().sum();
-    let wanted =
-        job.once(|| Ok(size.div_ceil(RANGE_BYTES.min(shares.table as u64 / 2)).min(4 * shares.buckets as u64)))?;
+    let wanted = job.once(|| Ok(size.div_ceil(RANGE_BYTES.min(shares.sort as u64 / 2)).min(most_ranges(shares))))?;
     sample.merge_with_other_processes(job)?;
     let (ranges, splitters) = Ranges::choose::<O>(sample, wanted as usize, partitions)?;
     let anchor = Anchor::new(Vec::new(), input.iter().flatten().filter_map(|blocks| blocks.anchor.clone()));
@@ -176,6 +175,11 @@ fn scatter<O: Order>(
     let counts = job.gather(counts)?.into_iter().fold(vec![0; ranges.len()], add);
     let stored = StageOutput::new(job, written, OutputLayout::Shuffled { starts: ranges.starts.clone() })?;
     Ok(Sorted { stored, ranges, counts, read: read::partition::<O> })
+}
+
+/// With more, a spilled run would have too few rows of each range to be worth a read.
+fn most_ranges(shares: &Shares) -> u64 {
+    (shares.slab / 512).min(4 * shares.buckets) as u64
 }
 
 /// The runs for each task that scatters, in order. `size` is that of all rows.

@@ -14,6 +14,7 @@ use crate::shuffle::STRETCH_BYTES;
 use crate::store::{Bucket, Window, Working, Writer};
 
 const SUB_RANGES: usize = 64;
+const KEYS_PER_SUB_RANGE: usize = 4;
 
 pub(super) fn partition<O: Order>(task: &Task, sorted: &Sorted, partition: usize, visit: Visit<'_>) -> Result<()> {
     let mut reader = RangeSorter::new(task, visit);
@@ -80,7 +81,7 @@ impl<'r> RangeSorter<'r> {
 
     /// Returns false, having passed on nothing, if the range does not fit.
     fn sort_in_memory<O: Order>(&mut self, range: Range<'_>, count: u64) -> Result<bool> {
-        let limit = self.task.scratch.shares().table;
+        let limit = self.task.scratch.shares().sort;
         let mut size = (count as usize).saturating_mul(size_of::<O::Key<'_>>() + size_of::<u32>() + BYTES_PER_KEY);
         self.rows.clear();
         unless_enough(range.read(&mut self.window, &mut |rows| {
@@ -125,7 +126,7 @@ impl<'r> RangeSorter<'r> {
     fn split<O: Order>(&mut self, range: Range<'_>, count: u64) -> Result<()> {
         // The table's memory goes to the sample and the writer.
         (self.rows, self.stretch) = (Vec::new(), Vec::new());
-        let sample = Arc::<SortSample>::default();
+        let sample = Arc::new(SortSample::of_at_most(KEYS_PER_SUB_RANGE * SUB_RANGES));
         let mut sampler = SortSampler::new(sample.clone(), count as usize);
         self.each_key(range, |key| sampler.offer(key))?;
         let (ranges, splitters) = Ranges::choose::<O>(&sample, SUB_RANGES, 1)?;

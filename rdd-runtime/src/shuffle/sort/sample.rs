@@ -22,6 +22,7 @@ pub(super) struct SortSample {
     /// Tickets from here up have no chance.
     cutoff: AtomicU64,
     keys: Mutex<Keys>,
+    most_keys: usize,
 }
 
 #[derive(Default)]
@@ -32,11 +33,15 @@ struct Keys {
 
 impl Default for SortSample {
     fn default() -> Self {
-        Self { cutoff: AtomicU64::new(u64::MAX), keys: Mutex::default() }
+        Self::of_at_most(MOST_KEYS)
     }
 }
 
 impl SortSample {
+    pub fn of_at_most(most_keys: usize) -> Self {
+        Self { cutoff: AtomicU64::new(u64::MAX), keys: Mutex::default(), most_keys }
+    }
+
     /// Empties the sample.
     pub fn take(&self) -> Vec<Box<[u8]>> {
         std::mem::take(&mut *lock(&self.keys)).by_ticket.into_values().collect()
@@ -67,7 +72,7 @@ impl SortSample {
 
     /// Drops the highest tickets until the rest fit.
     fn trim(&self, keys: &mut Keys) {
-        while (keys.by_ticket.len() > MOST_KEYS || keys.by_ticket.len() > FEWEST_KEYS && keys.bytes > MOST_BYTES)
+        while (keys.by_ticket.len() > self.most_keys || keys.by_ticket.len() > FEWEST_KEYS && keys.bytes > MOST_BYTES)
             && let Some((ticket, key)) = keys.by_ticket.pop_last()
         {
             keys.bytes -= key.len();
