@@ -158,3 +158,20 @@ fn operators_that_need_their_rows_in_order_get_no_help() -> Result<()> {
     assert!(is_alone(cx.range(0..50).coalesce(1).map(|n| slow.pass(n)).count())?);
     Ok(())
 }
+
+#[test]
+fn helpers_make_way_for_another_action() -> Result<()> {
+    let (cx, slow, is_done) = (one_partition_on(2), Slow::default(), AtomicU64::new(0));
+    let long = cx.range(0..20_000).map(|n| if is_done.load(Relaxed) == 0 { slow.pass(n) } else { n });
+    thread::scope(|scope| {
+        let count = scope.spawn(|| long.count());
+        while !slow.was_helped() {
+            thread::yield_now();
+        }
+        assert_eq!(cx.range(0..3).count()?, 3);
+        is_done.store(1, Relaxed);
+        assert_eq!(count.join().unwrap()?, 20_000);
+        assert!(slow.calls.load(Relaxed) < 20_000, "the short action has waited for the long one");
+        Ok(())
+    })
+}

@@ -92,3 +92,12 @@ fn broadcast_joins_share_a_loop_and_give_what_joins_give() -> Result<()> {
     assert!(fused.explain()?.contains("filter_map + broadcast_join"));
     Ok(())
 }
+
+#[test]
+fn a_number_is_not_rounded_to_another_type() -> Result<()> {
+    let rows = context(LARGE).parallelize([(u64::MAX - 1, 0.1f64)]).cache();
+    assert_fails(pipeline!(rows.borrow_as::<(f64, f64)>().collect()), ErrorKind::Codec, &["cannot be read as"]);
+    assert_fails(pipeline!(rows.borrow_as::<(u64, f32)>().collect()), ErrorKind::Codec, &["cannot be read as"]);
+    assert_eq!(pipeline!(rows.borrow_as::<(u128, f64)>().collect())?, [(u128::from(u64::MAX - 1), 0.1)]);
+    Ok(())
+}

@@ -1,6 +1,7 @@
 //! The task slots that all actions of a context share. Each stands for a share of the budget.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::{Condvar, Mutex};
 
@@ -16,6 +17,7 @@ pub(crate) struct Slots {
     count: usize,
     holders: Mutex<Vec<Arc<Pulse>>>,
     freed: Condvar,
+    waiters: AtomicUsize,
 }
 
 pub(crate) struct Slot<'s> {
@@ -25,7 +27,7 @@ pub(crate) struct Slot<'s> {
 
 impl Slots {
     pub fn new(count: usize) -> Self {
-        Self { count, holders: Mutex::default(), freed: Condvar::new() }
+        Self { count, holders: Mutex::default(), freed: Condvar::new(), waiters: AtomicUsize::new(0) }
     }
 
     pub(super) fn take(&self, job: &Job) -> Result<Slot<'_>> {
@@ -36,8 +38,15 @@ impl Slots {
             if holders.len() < self.count || holders.iter().filter(|pulse| !pulse.is_stuck()).count() == 0 {
                 return Ok(Slot { slots: self, pulse: holders.push_mut(Arc::default()).clone() });
             }
+            self.waiters.fetch_add(1, Relaxed);
             self.freed.wait_for(&mut holders, POLL_INTERVAL);
+            self.waiters.fetch_sub(1, Relaxed);
         }
+    }
+
+    /// Whether a task is waiting for a slot.
+    pub(super) fn are_wanted(&self) -> bool {
+        self.waiters.load(Relaxed) > 0
     }
 
     pub(super) fn has_free(&self) -> bool {

@@ -39,6 +39,12 @@ impl<'b> Value<'_, 'b> {
         let schema = self.input.schema()?;
         self.input.on_copy(|input| by_name(input, schema, None, visitor))
     }
+
+    /// serde's floats take any number, and round it. So a view may not read one type of number as another.
+    #[inline(always)]
+    fn other_than_float<V: Visitor<'b>>(self, visitor: V) -> Result<V::Value> {
+        if is_viewing() { Err(another_kind(&visitor)) } else { self.deserialize_any(visitor) }
+    }
 }
 
 #[cold]
@@ -114,8 +120,8 @@ impl<'b> de::Deserializer<'b> for Value<'_, 'b> {
         }), [deserialize_i64()];
         tag::U128 => visitor.visit_u128(u128::from_le_bytes(value.input.array()?)), [deserialize_u128()];
         tag::I128 => visitor.visit_i128(i128::from_le_bytes(value.input.array()?)), [deserialize_i128()];
-        tag::F32 => visitor.visit_f32(f32::from_le_bytes(value.input.array()?)), [deserialize_f32()];
-        tag::F64 => visitor.visit_f64(f64::from_le_bytes(value.input.array()?)), [deserialize_f64()];
+        tag::F32 => visitor.visit_f32(f32::from_le_bytes(value.input.array()?)), [];
+        tag::F64 => visitor.visit_f64(f64::from_le_bytes(value.input.array()?)), [];
         tag::CHAR => visitor.visit_char(char::from_u32(value.input.length()? as u32).ok_or_else(damaged)?),
             [deserialize_char()];
         tag::NAME | tag::SHORT_STR | tag::STR => visitor.visit_borrowed_str(value.input.str(value.tag)?),
@@ -127,6 +133,22 @@ impl<'b> de::Deserializer<'b> for Value<'_, 'b> {
         tag::MAP => value.entries(visitor), [deserialize_map()];
         tag::STRUCT | tag::SPARSE_STRUCT => value.named_fields(visitor), [];
         tag::VARIANT => visitor.visit_map(Variant { input: value.input, named: false }), [];
+    }
+
+    #[inline(always)]
+    fn deserialize_f32<V: Visitor<'b>>(self, visitor: V) -> Result<V::Value> {
+        if self.tag != tag::F32 {
+            return self.other_than_float(visitor);
+        }
+        visitor.visit_f32(f32::from_le_bytes(self.input.array()?))
+    }
+
+    #[inline(always)]
+    fn deserialize_f64<V: Visitor<'b>>(self, visitor: V) -> Result<V::Value> {
+        if self.tag != tag::F64 {
+            return self.other_than_float(visitor);
+        }
+        visitor.visit_f64(f64::from_le_bytes(self.input.array()?))
     }
 
     #[inline]

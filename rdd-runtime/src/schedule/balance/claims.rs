@@ -80,6 +80,11 @@ impl Claims {
         !state.is_closed
     }
 
+    /// Has the helpers leave when they have finished the rows that they hold.
+    pub fn close(&self) {
+        self.state.lock().is_closed = true;
+    }
+
     /// Gives `helper` the next rows, with the number of that claim. `last` is the pace of its last one.
     pub fn claim(&self, helper: usize, last: Pace, poll: Poll<'_>) -> Result<Option<(usize, Range<u64>)>> {
         let mut state = self.state.lock();

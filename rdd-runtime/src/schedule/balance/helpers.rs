@@ -59,6 +59,10 @@ impl Helpers<'_, '_> {
     fn replay_all(&mut self) -> Result<Option<u64>> {
         loop {
             self.task.poll_while_waiting()?;
+            // Helpers are for idle threads, so they make way for the tasks of another action.
+            if self.count > 1 && self.task.slots.are_wanted() {
+                self.claims.close();
+            }
             if self.count < self.task.scratch.shares().slots
                 && let Some(slot) = self.task.slots.try_take()
                 && self.claims.join()
