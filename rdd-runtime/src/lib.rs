@@ -38,7 +38,7 @@ pub use base::settings::Builder;
 pub use base::settings::SpillStep;
 pub use base::{BoxError, Data, Error, ErrorKind, Key, Result};
 pub use context::RddContext;
-pub use io::{BadRecord, For, Output, Paths};
+pub use io::{BadRecord, For, Limit, Output, Paths};
 pub use observe::{Counter, Metrics, StageMetrics};
 #[cfg(feature = "parquet")]
 pub use rdd::ParquetFile;
@@ -62,8 +62,8 @@ pub mod format {
     pub use crate::{io::ParquetReader, rdd::Parquet};
 
     pub use crate::io::{
-        CsvReader, Dated, Format, JsonFileReader, JsonLinesReader, Lend, LentRow, Lines, OwnedRow, RecordReader,
-        Records, RowThatBorrows, RowType, Strict, Tabular, Textual, WholeBinary, WholeText, WithOrigin,
+        Columnar, CsvReader, Dated, Format, JsonFileReader, JsonLinesReader, Lend, LentRow, Lines, OwnedRow,
+        RecordReader, Records, RowThatBorrows, RowType, Strict, Tabular, Textual, WholeBinary, WholeText, WithOrigin,
     };
     pub use crate::rdd::{Csv, Json, JsonLines};
 }

@@ -4,7 +4,7 @@ use serde::de::{Deserializer, Error as _, Visitor};
 
 use super::decode::{Decoder, damaged};
 use super::{Error, Result, tag};
-use crate::base::known::{self, Direct, Kind, Scaled, Timestamp, Type, Value};
+use crate::base::known::{self, Direct, Held, Kind, Scaled, Timestamp, Type, Value};
 
 /// The number of bytes after the tag. A decimal is its scale and then its digits.
 pub(super) const fn width(kind: Kind) -> u8 {
@@ -69,6 +69,14 @@ fn decode(kind: Kind, tag: u8, input: &mut Decoder<'_>) -> Result<Value> {
         }
         Kind::Uuid => Value::Uuid(input.array()?),
     })
+}
+
+/// Reads the next value, if it is of a known type.
+#[inline(always)]
+pub(super) fn read(input: &mut Decoder<'_>) -> Option<Held> {
+    let [tag] = input.array().ok()?;
+    let known = type_of(tag)?;
+    Some(Held(known, decode(known.kind(), tag, input).ok()?))
 }
 
 impl Direct<'_> for &mut Decoder<'_> {

@@ -17,6 +17,7 @@ mod round_trip;
 mod rows_hash;
 mod schema;
 mod tag;
+mod tape;
 mod trial;
 mod view;
 mod weigh;
@@ -30,6 +31,7 @@ pub(crate) use fingerprint::{fingerprint, hash};
 pub(crate) use round_trip::{SpotCheck, as_stored, check_value};
 pub(crate) use rows_hash::RowsHash;
 pub(crate) use schema::{export_schemas, import_schemas};
+pub(crate) use tape::{Played, Taper};
 pub(crate) use weigh::heap_bytes;
 
 use crate::base::ErrorKind;

@@ -70,7 +70,7 @@ impl<T, S: Replay> Loop<'_, T, S> {
         finish: impl FnOnce(S, Result<()>) -> Result<R>,
     ) -> Result<R> {
         let scope = Scope::enter(task, self.site);
-        let division = Division::begin(task, S::Recording::EXISTS && self.plan.is_divisible);
+        let division = Division::begin(task, sink.takes_recordings() && self.plan.is_divisible);
         let outcome = self.fill(task, partition, sink, &division).and_then(|(sink, outcome)| finish(sink, outcome));
         scope.settle(&self.ledger, partition, outcome.as_ref().err());
         if let (Some(tally), Ok(_)) = (task.turns.tally(), &outcome) {

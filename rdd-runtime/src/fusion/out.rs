@@ -29,6 +29,12 @@ pub trait Sink {
     /// Whether the rows in the sink are still of use after a later row panics, as they are for `take`.
     const OUTLIVES_PANIC: bool = false;
 
+    /// Whether this sink can ever be given a recording.
+    #[inline(always)]
+    fn takes_recordings(&self) -> bool {
+        Self::Recording::EXISTS
+    }
+
     /// Called every so often, and well before 2³² rows. Rows that someone is waiting for must be
     /// passed on.
     #[inline(always)]

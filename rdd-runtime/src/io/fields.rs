@@ -109,7 +109,7 @@ pub(super) fn comparable(name: &str) -> String {
 
 /// For each of `names` that has a column, the index of that column. An exact heading wins over a
 /// loose one. The error names a field that several columns stand for equally well.
-pub(super) fn match_columns(headings: &[String], names: &[&'static str]) -> Result<Vec<(usize, &'static str)>, String> {
+pub(super) fn match_columns<'n>(headings: &[String], names: &[&'n str]) -> Result<Vec<(usize, &'n str)>, String> {
     let mut matched = Vec::new();
     for &name in names {
         let columns =

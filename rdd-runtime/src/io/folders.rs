@@ -4,6 +4,7 @@
 //! the record's own fields it shows those of the folders that the record has not had.
 
 use std::borrow::Cow;
+use std::ffi::OsStr;
 use std::fmt;
 use std::path::Path;
 
@@ -12,9 +13,17 @@ use serde::de::value::{BorrowedStrDeserializer, CowStrDeserializer};
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
 
 use super::fields::{Fields, is_heading_of};
+use super::limits::Scalar;
 use super::values::{DateFormats, Fault, read_and_visit, visit_text, wants_decimal};
 
-const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
+pub(super) const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
+
+/// The column of a folder like `year=2024`, and its value unless that is null.
+pub(super) fn split_name(folder: &OsStr) -> Option<(String, Option<String>)> {
+    let unescape = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let (key, value) = folder.to_str()?.split_once('=')?;
+    Some((unescape(key), (value != HIVE_NULL).then(|| unescape(value))))
+}
 
 /// The names and values of the folders above one file, that a row has fields for.
 pub(super) struct FolderFields(Vec<(String, Option<String>)>);
@@ -22,10 +31,8 @@ pub(super) struct FolderFields(Vec<(String, Option<String>)>);
 impl FolderFields {
     pub fn of(file: &Path, fields: Fields) -> Self {
         let mut found: Vec<(String, Option<String>)> = Vec::new();
-        let unescape = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
         // The innermost folder of a name comes first, and wins.
-        for (key, value) in file.iter().rev().skip(1).filter_map(|folder| folder.to_str()?.split_once('=')) {
-            let key = unescape(key);
+        for (key, value) in file.iter().rev().skip(1).filter_map(split_name) {
             let name = match fields {
                 Fields::Named(names) => {
                     let exact = names.iter().find(|name| **name == key);
@@ -35,7 +42,7 @@ impl FolderFields {
                 Fields::Positions(_) => None,
             };
             if let Some(name) = name.filter(|name| found.iter().all(|(known, _)| known != name)) {
-                found.push((name, (value != HIVE_NULL).then(|| unescape(value))));
+                found.push((name, value));
             }
         }
         Self(found)
@@ -152,7 +159,17 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Entries<'de, A> {
 }
 
 /// The text after a folder's `=`, or `None` for null.
-struct FolderValue<'f>(Option<&'f str>);
+pub(super) struct FolderValue<'f>(pub Option<&'f str>);
+
+impl Scalar for FolderValue<'_> {
+    fn read<T: de::DeserializeOwned>(&self) -> Result<Option<T>, Fault> {
+        Option::deserialize(Self(self.0))
+    }
+
+    fn text(&self) -> Option<&str> {
+        self.0
+    }
+}
 
 impl<'f> FolderValue<'f> {
     fn text(&self) -> Result<&'f str, Fault> {

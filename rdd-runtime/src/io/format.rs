@@ -1,8 +1,8 @@
 //! What all file formats have in common.
 
-use super::Piece;
 use super::csv::CsvOptions;
 use super::values::DateFormats;
+use super::{Piece, Within};
 use crate::base::{Error, Result};
 use crate::fusion::{Out, Sink};
 
@@ -35,6 +35,9 @@ pub trait Textual {}
 /// A format that has CSV's options.
 pub trait Tabular {}
 
+/// A format whose records have named columns.
+pub trait Columnar {}
+
 /// A format that reads dates from text.
 pub trait Dated {}
 
@@ -45,12 +48,13 @@ pub struct Options {
     pub(crate) record_limit: usize,
     pub(crate) date_formats: DateFormats,
     pub(crate) csv: CsvOptions,
+    pub(crate) ranges: Vec<Within>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        let (date_formats, csv) = Default::default();
-        Self { lossy: false, encoding: None, record_limit: DEFAULT_RECORD_LIMIT, date_formats, csv }
+        let (date_formats, csv, ranges) = Default::default();
+        Self { lossy: false, encoding: None, record_limit: DEFAULT_RECORD_LIMIT, date_formats, csv, ranges }
     }
 }
 
@@ -75,6 +79,7 @@ pub struct WithOrigin<F>(pub(crate) F);
 
 impl<F: Textual> Textual for WithOrigin<F> {}
 impl<F: Tabular> Tabular for WithOrigin<F> {}
+impl<F: Columnar> Columnar for WithOrigin<F> {}
 impl<F: Dated> Dated for WithOrigin<F> {}
 
 impl<F: Format> Format for WithOrigin<F> {

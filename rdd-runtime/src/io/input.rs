@@ -44,6 +44,9 @@ pub struct Piece<'l> {
     /// The first of all the source's files, which others can be compared with.
     #[cfg(feature = "parquet")]
     pub(super) first_file: &'l InputFile,
+    /// `None` if another reading of the piece has counted that.
+    #[cfg(feature = "parquet")]
+    pub(super) passed_over: Option<&'l crate::observe::PassedOver>,
     pub(super) shared: &'l SharedText,
     /// The last piece of a file has no end, since those under `/proc` claim to be empty.
     pub(super) range: Range<u64>,

@@ -2,18 +2,22 @@
 //!
 //! There may be millions of files, so a listing is sorted and kept in the store, as rows are.
 
+use std::cell::Cell;
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::ops::{ControlFlow, Range};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use super::Options;
+use super::foreign::refuse_url;
 use super::glob::{Glob, expand_braces};
 use super::input::{FileVersion, InputFile, Listed, OpenedStreams, Piece, unreadable};
 use super::text::SharedText;
-use super::walk::{Visit, each_file};
-use crate::base::{Result, Site, lock, slice};
+use super::walk::{PassesOver, Visit, each_file};
+use super::{Options, Within};
+use crate::base::{Result, Site, catch, lock, slice};
 use crate::codec::{Decoder, encode, hash};
+use crate::observe::{PassedOver, Unread};
 use crate::plan::FilesVersion;
 use crate::schedule::{Job, PerAction, Task};
 use crate::shuffle::sort_buckets;
@@ -58,9 +62,14 @@ impl<P: AsRef<Path>> FromIterator<P> for Paths {
     }
 }
 
+type FileFilter = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
+
 /// Paths, and the files that each running action has found there.
 pub(crate) struct Inputs {
     paths: Paths,
+    ranges: Vec<Within>,
+    filters: Vec<FileFilter>,
+    pub passed_over: Arc<PassedOver>,
     listings: PerAction<Arc<Listing>>,
     opened_streams: OpenedStreams,
 }
@@ -79,12 +88,44 @@ struct Listing {
 
 impl Inputs {
     pub fn new(paths: Paths) -> Self {
-        Self { paths, listings: PerAction::default(), opened_streams: OpenedStreams::default() }
+        let (ranges, filters, passed_over, listings, opened_streams) = Default::default();
+        Self { paths, ranges, filters, passed_over, listings, opened_streams }
     }
 
-    /// Fails if a path stands for nothing, so that a mistyped one is found before any stage has run.
+    /// The same inputs, without the folders that `range` rules out, and the files that `filter` refuses.
+    pub fn narrowed(&self, range: Option<Within>, filter: Option<FileFilter>) -> Self {
+        let reason =
+            range.as_ref().map_or("after filter_files".to_owned(), |range| format!("with {}", range.description));
+        Self {
+            ranges: self.ranges.iter().cloned().chain(range).collect(),
+            filters: self.filters.iter().cloned().chain(filter).collect(),
+            passed_over: Arc::new(PassedOver::because([&self.passed_over.reasons[..], &[reason]].concat())),
+            opened_streams: self.opened_streams.clone(),
+            ..Self::new(self.paths.clone())
+        }
+    }
+
+    /// Fails if a path stands for nothing, so that a mistyped one is found before any stage has run. Where some are
+    /// passed over, this goes through all, so that a plan can say how many.
     pub fn check(&self) -> Result<()> {
-        self.each_path(&mut |path| each_file_of(path, &mut |_, _| Ok(ControlFlow::Break(()))))
+        let flow = if self.passed_over.reasons.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+        self.passed_over.clear();
+        catch(|| self.each_path(&mut |path| self.each_wanted_file(path, &mut |_, _| Ok(flow))))
+    }
+
+    fn each_wanted_file(&self, path: &Path, visit: Visit<'_>) -> Result<()> {
+        let passes_over = |name: &OsStr| {
+            let is_ruled_out = self.ranges.iter().any(|range| range.rules_out_folder(name));
+            self.passed_over.add(Unread::Folder, is_ruled_out.into());
+            is_ruled_out
+        };
+        each_file_of(path, &passes_over, &mut |file, metadata| {
+            if self.filters.iter().all(|keeps| keeps(file)) {
+                return visit(file, metadata);
+            }
+            self.passed_over.add(Unread::File, 1);
+            Ok(ControlFlow::Continue(()))
+        })
     }
 
     /// Lists the files for `job`, unless it has done so, and returns their version.
@@ -93,7 +134,8 @@ impl Inputs {
             return Ok(listing.version.clone());
         }
         let mut lister = Lister::new(job, site);
-        self.each_path(&mut |path| lister.add_path(path))?;
+        self.passed_over.clear();
+        self.each_path(&mut |path| lister.add_sorted(&|visit| self.each_wanted_file(path, visit)))?;
         let listing = lister.finish()?;
         let version = listing.version.clone();
         self.listings.set(job, Arc::new(listing));
@@ -137,6 +179,8 @@ impl Inputs {
                         shared: &shared,
                         #[cfg(feature = "parquet")]
                         first_file,
+                        #[cfg(feature = "parquet")]
+                        passed_over: task.turns.tally().is_none().then_some(&self.passed_over),
                         range,
                     })?;
                 }
@@ -151,6 +195,7 @@ impl Inputs {
             if path.exists() {
                 visit(path)?;
             } else {
+                refuse_url(path).map_err(|problem| unreadable(path, problem))?;
                 expand_braces(path)
                     .map_err(|problem| unreadable(path, problem))?
                     .iter()
@@ -166,19 +211,25 @@ fn span_of((_, version): &Listed) -> u64 {
 }
 
 /// Visits the file at `path`, or those of the folder or the glob.
-fn each_file_of(path: &Path, visit: Visit<'_>) -> Result<()> {
+fn each_file_of(path: &Path, passes_over: PassesOver<'_>, visit: Visit<'_>) -> Result<()> {
     let missing = match path.metadata() {
-        Ok(metadata) if metadata.is_dir() => return each_file(&Glob::all_in(path), visit),
+        Ok(metadata) if metadata.is_dir() => return each_file(&Glob::all_in(path), passes_over, visit),
         Ok(metadata) => return visit(path, &metadata).map(drop),
         Err(error) => error,
     };
     let glob = Glob::parse(path).map_err(|problem| unreadable(path, problem))?;
-    let mut has_match = false;
-    each_file(&glob.ok_or_else(|| unreadable(path, missing))?, &mut |file, metadata| {
-        has_match = true;
+    // What a folder that is passed over holds is not known, so it counts as a match.
+    let has_match = Cell::new(false);
+    let passes_over = |name: &OsStr| {
+        let is_passed_over = passes_over(name);
+        has_match.set(has_match.get() || is_passed_over);
+        is_passed_over
+    };
+    each_file(&glob.ok_or_else(|| unreadable(path, missing))?, &passes_over, &mut |file, metadata| {
+        has_match.set(true);
         visit(file, metadata)
     })?;
-    if has_match { Ok(()) } else { Err(unreadable(path, "no file matches")) }
+    if has_match.get() { Ok(()) } else { Err(unreadable(path, "no file matches")) }
 }
 
 /// A listing while it is made.
@@ -194,10 +245,10 @@ impl Lister {
         Self { task: job.bookkeeping_task(site), listing: Listing::default(), page: Vec::new(), page_place: 0 }
     }
 
-    /// Adds the files of `path` in the order of their names.
-    fn add_path(&mut self, path: &Path) -> Result<()> {
+    /// Adds the files that `each_file` visits, in the order of their names.
+    fn add_sorted(&mut self, each_file: &dyn Fn(Visit<'_>) -> Result<()>) -> Result<()> {
         let mut unsorted = Writer::small(&self.task.scratch, 1);
-        each_file_of(path, &mut |file, metadata| {
+        each_file(&mut |file, metadata| {
             self.task.poll()?;
             let listed = (file.as_os_str(), FileVersion::of(metadata));
             unsorted.push(0, |row| encode(&sort_key(file), row).and_then(|()| encode(&listed, row)))?;

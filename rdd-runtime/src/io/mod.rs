@@ -9,10 +9,12 @@ mod chunks;
 mod csv;
 mod fields;
 mod folders;
+mod foreign;
 mod format;
 mod glob;
 mod input;
 mod json;
+mod limits;
 mod lines;
 mod listing;
 mod output;
@@ -22,18 +24,21 @@ mod part;
 mod records;
 mod staging;
 mod survey;
+mod table;
 mod text;
 mod values;
 mod walk;
 mod whole;
+mod within;
 
 pub use bad_record::BadRecord;
 pub(crate) use chunks::{Chunks, each_line};
 pub use csv::{CsvReader, CsvRows, For};
 pub(crate) use format::DEFAULT_RECORD_LIMIT;
-pub use format::{Dated, Format, Options, Tabular, Textual, WithOrigin};
+pub use format::{Columnar, Dated, Format, Options, Tabular, Textual, WithOrigin};
 pub use input::Piece;
 pub use json::{JsonFileReader, JsonLinesReader, JsonRows};
+pub use limits::Limit;
 pub(crate) use lines::write_line;
 pub use lines::{Lines, TextRows};
 pub(crate) use listing::Inputs;
@@ -42,12 +47,12 @@ pub use output::Output;
 pub use part::{EncodedRows, Encodes, Encoding, Part};
 pub use records::{Lend, LentRow, OwnedRow, RecordReader, Records, RowThatBorrows, RowType, Strict};
 pub(crate) use staging::Staging;
+pub use table::{TableFormat, TableWriter};
 pub(crate) use values::DecimalMark;
 pub use whole::{WholeBinary, WholeText};
+pub(crate) use within::Within;
 
 #[cfg(feature = "parquet")]
-pub(crate) use self::parquet::ParquetSave;
-#[cfg(feature = "parquet")]
-pub use self::parquet::{ParquetPart, ParquetReader};
+pub use self::parquet::{ParquetPart, ParquetReader, ParquetSave};
 
 const BOM: &str = "\u{feff}";

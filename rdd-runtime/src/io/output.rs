@@ -4,6 +4,8 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::foreign::refuse_url;
+use super::staging::folders_by_value;
 use super::text::Compression;
 use crate::base::{BoxError, Error, ErrorKind};
 
@@ -53,7 +55,10 @@ pub struct Output {
     pub(super) path: PathBuf,
     /// `None` for a bare path.
     kind: Option<Kind>,
-    overwrite: bool,
+    replaces: Replaces,
+    /// The fields that name folders, outermost first.
+    pub(super) folder_columns: Vec<String>,
+    pub(super) max_file_bytes: Option<u64>,
     pub(super) compression: Option<Compression>,
     #[cfg(feature = "parquet")]
     pub(super) columns: super::parquet::ColumnOptions,
@@ -63,6 +68,13 @@ pub struct Output {
 enum Kind {
     Dir,
     File,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Replaces {
+    Nothing,
+    Target,
+    Partitions,
 }
 
 impl Output {
@@ -79,7 +91,72 @@ impl Output {
     /// Replaces the target if it is what such a save could have made: a file, or a folder of nothing
     /// but parts. Without this, a target that exists is an error.
     pub fn overwrite(self) -> Self {
-        Self { overwrite: true, ..self }
+        Self { replaces: Replaces::Target, ..self }
+    }
+
+    /// Puts each row in folders like `year=2024/month=3`, by these fields, and leaves them out of the files.
+    ///
+    /// Values are escaped as Hive does, and `None` is `__HIVE_DEFAULT_PARTITION__`. Empty text is an error. Each
+    /// task writes a file to each folder that it has rows for.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let dir = temporary.path();
+    /// #[derive(serde::Serialize)]
+    /// struct Sale { year: u64, cents: u64 }
+    /// let sales = cx.range(2023..2025).map(|year| Sale { year, cents: 5 });
+    /// sales.save_as_csv(Output::dir(dir.join("sales")).partition_by(["year"]))?;
+    /// assert_eq!(cx.text_file(dir.join("sales/year=2024")).collect()?, ["cents", "5"]);
+    /// # Ok::<(), rdd_runtime::Error>(())
+    /// ```
+    pub fn partition_by(self, columns: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { folder_columns: columns.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Replaces the folders of [`partition_by`](Self::partition_by) that the save has rows for, and leaves the others.
+    ///
+    /// Each folder is replaced in one step, but not all at once. Meanwhile the table has no `_SUCCESS`.
+    pub fn overwrite_partitions(self) -> Self {
+        Self { replaces: Replaces::Partitions, ..self }
+    }
+
+    /// Starts another file before one would have more than `bytes`, unless that is less than one row takes.
+    ///
+    /// Text is measured before it is compressed. Parquet's last pages are, too, so its files may be well under.
+    pub fn max_file_bytes(self, bytes: u64) -> Self {
+        Self { max_file_bytes: Some(bytes), ..self }
+    }
+
+    /// Whether a task may write several files.
+    pub(crate) fn is_table(&self) -> bool {
+        !self.folder_columns.is_empty() || self.max_file_bytes.is_some()
+    }
+
+    pub(super) fn replaces_partitions(&self) -> bool {
+        self.replaces == Replaces::Partitions
+    }
+
+    /// Refuses options that do not go together. `extension` is that of the format.
+    pub(super) fn check(&self, extension: &str) -> Result<(), String> {
+        let columns = &self.folder_columns;
+        let is_repeated = |index: usize| columns[..index].contains(&columns[index]);
+        #[cfg(feature = "parquet")]
+        if extension != "parquet" && self.columns != Default::default() {
+            return Err("`.decimal(..)`, `.round()` and `.nanoseconds()` are only for Parquet".into());
+        }
+        if self.is_table() && (self.is_file() || extension.is_empty()) {
+            Err("`.partition_by(..)` and `.max_file_bytes(..)` are only for folders of Parquet, CSV or JSON Lines"
+                .into())
+        } else if self.replaces_partitions() && columns.is_empty() {
+            Err("`.overwrite_partitions()` needs `.partition_by(..)`".into())
+        } else if (0..columns.len()).any(|index| is_repeated(index) || columns[index].is_empty()) {
+            Err(format!("the columns of `.partition_by(..)` must have different names, but are {columns:?}"))
+        } else {
+            refuse_url(&self.path)
+        }
     }
 
     /// Compresses with gzip.
@@ -94,6 +171,11 @@ impl Output {
 
     pub(crate) fn is_file(&self) -> bool {
         self.kind == Some(Kind::File)
+    }
+
+    /// Takes a bare path for a folder.
+    pub(crate) fn or_dir(self) -> Self {
+        Self { kind: self.kind.or(Some(Kind::Dir)), ..self }
     }
 
     /// Takes a bare path for a file.
@@ -116,22 +198,33 @@ impl Output {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
             target => target?,
         };
-        match (self.overwrite, self.is_file()) {
+        match (self.replaces != Replaces::Nothing, self.is_file()) {
             (false, _) => refuse("it exists; `.overwrite()` on the `Output` replaces it"),
             (true, true) if target.is_file() => Ok(true),
             (true, true) => refuse("it is not a plain file, so it is not replaced"),
             (true, false) if !target.is_dir() => refuse("it is not a plain folder, so it is not replaced"),
-            (true, false) => {
-                for entry in fs::read_dir(&self.path)? {
-                    let (name, kind) = entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?)))?;
-                    if !kind.is_file() || !name.to_str().is_some_and(is_of_a_save) {
-                        return refuse(&format!("it holds {name:?}, which no save made, so it is not replaced"));
-                    }
-                }
-                Ok(true)
+            (true, false) if self.replaces_partitions() => {
+                folders_by_value(&self.path, &self.folder_columns[0]).map(|_| true)
             }
+            (true, false) => check_made_by_save(&self.path, self.folder_columns.len()).map(|()| true),
         }
     }
+}
+
+/// Fails unless `folder` has only parts, in up to `depth` levels of folders like `year=2024`.
+pub(super) fn check_made_by_save(folder: &Path, depth: usize) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let (name, kind) = entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?)))?;
+        if kind.is_dir() && depth > 0 && name.as_encoded_bytes().contains(&b'=') {
+            check_made_by_save(&folder.join(name), depth - 1)?;
+        } else if !kind.is_file() || !name.to_str().is_some_and(is_of_a_save) {
+            let folder = folder.file_name().unwrap_or_default().display();
+            return Err(io::Error::other(format!(
+                "{folder} holds {name:?}, which no save made, so it is not replaced"
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// Whether this library or Spark, with its checksums, would give a file this name.
@@ -153,7 +246,9 @@ impl<P: AsRef<Path>> From<P> for Output {
         Self {
             path: path.as_ref().components().collect(),
             kind: None,
-            overwrite: false,
+            replaces: Replaces::Nothing,
+            folder_columns: Vec::new(),
+            max_file_bytes: None,
             compression: None,
             #[cfg(feature = "parquet")]
             columns: Default::default(),

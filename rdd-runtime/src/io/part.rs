@@ -5,9 +5,10 @@ use std::io::{self, Write};
 
 use zstd::zstd_safe::CParameter;
 
-use super::Staging;
 use super::text::Compression;
+use super::{Staging, TableFormat};
 use crate::base::Result;
+use crate::codec::Played;
 use crate::fusion::Recording;
 
 const WRITE_BYTES: usize = 128 << 10;
@@ -76,7 +77,11 @@ impl<E: Encoding> Part<E> {
     where
         E: Encodes<R>,
     {
-        self.rows.add(row)?;
+        self.rows.add(row).and_then(|()| self.write_if_due())
+    }
+
+    #[inline(always)]
+    fn write_if_due(&mut self) -> Result<()> {
         if self.rows.bytes.len() >= WRITE_BYTES || self.preamble.is_none() { self.write() } else { Ok(()) }
     }
 
@@ -114,9 +119,7 @@ impl<E: Encoding> Part<E> {
     pub(crate) fn commit(staging: &Staging, preambles: &[Option<Vec<u8>>], encoding: &E) -> Result<()> {
         let mut known = preambles.iter().flatten();
         let preamble = known.next().cloned().unwrap_or_else(|| encoding.preamble(&[]));
-        if known.any(|other| !E::can_join(&preamble, other)) {
-            return Err(staging.output.error("the rows do not all have the same columns"));
-        }
+        known.try_for_each(|other| check_alike::<E>(&preamble, other, staging))?;
         let is_file = staging.output.is_file();
         let lacking =
             (0..preambles.len()).filter(|&index| if is_file { index == 0 } else { preambles[index].is_none() });
@@ -128,10 +131,46 @@ impl<E: Encoding> Part<E> {
     }
 }
 
+fn check_alike<E: Encoding>(first: &[u8], other: &[u8], staging: &Staging) -> Result<()> {
+    if E::can_join(first, other) {
+        Ok(())
+    } else {
+        Err(staging.output.error("the rows do not all have the same columns"))
+    }
+}
+
+impl<E: for<'t> Encodes<Played<'t>>> TableFormat for E {
+    type File = Part<E>;
+
+    fn create(&self, staging: &Staging, index: usize) -> Result<Part<E>> {
+        Part::new(staging, index, self.clone())
+    }
+
+    fn add(part: &mut Part<E>, row: Played<'_>, most_bytes: u64) -> Result<bool> {
+        let start = part.rows.bytes.len();
+        part.rows.add(&row)?;
+        if part.preamble.is_some() && part.file.len + part.rows.bytes.len() as u64 > most_bytes {
+            part.rows.bytes.truncate(start);
+            return Ok(false);
+        }
+        part.write_if_due().map(|()| true)
+    }
+
+    fn finish(part: Part<E>) -> Result<Option<Vec<u8>>> {
+        part.finish()
+    }
+
+    fn check_alike(first: &[u8], other: &[u8], staging: &Staging) -> Result<()> {
+        check_alike::<E>(first, other, staging)
+    }
+}
+
 struct PartFile {
     staging: Staging,
     index: usize,
     writer: Compressor,
+    /// The bytes so far, before they are compressed.
+    len: u64,
 }
 
 enum Compressor {
@@ -150,7 +189,7 @@ impl PartFile {
             }
             Some(Compression::Zstd) => zstd_encoder(file, staging.task_memory).map(Compressor::Zstd),
         });
-        Ok(Self { writer: writer.map_err(|error| output.error(error))?, staging: staging.clone(), index })
+        Ok(Self { writer: writer.map_err(|error| output.error(error))?, staging: staging.clone(), index, len: 0 })
     }
 
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
@@ -159,6 +198,7 @@ impl PartFile {
             Compressor::Gzip(encoder) => encoder,
             Compressor::Zstd(encoder) => encoder,
         };
+        self.len += bytes.len() as u64;
         writer.write_all(bytes).map_err(|error| self.staging.output.error(error))
     }
 

@@ -5,7 +5,9 @@ use std::marker::PhantomData;
 
 use serde::de::{Deserialize, DeserializeOwned};
 
-use super::{BadRecord, CsvReader, Dated, Format, JsonFileReader, JsonLinesReader, Options, Piece, Tabular, Textual};
+use super::{
+    BadRecord, Columnar, CsvReader, Dated, Format, JsonFileReader, JsonLinesReader, Options, Piece, Tabular, Textual,
+};
 use crate::base::Result;
 use crate::fusion::{Out, Sink};
 
@@ -75,6 +77,7 @@ pub trait RecordReader: 'static {
 /// Gives a `Result` for each record.
 pub struct Records<Reader, R>(PhantomData<fn() -> (Reader, R)>);
 
+impl<Reader, R> Columnar for Records<Reader, R> {}
 impl<R> Textual for Records<CsvReader, R> {}
 impl<R> Tabular for Records<CsvReader, R> {}
 impl<R> Dated for Records<CsvReader, R> {}
@@ -127,6 +130,7 @@ pub struct Strict<F>(pub(crate) F);
 
 impl<F: Textual> Textual for Strict<F> {}
 impl<F: Tabular> Tabular for Strict<F> {}
+impl<F: Columnar> Columnar for Strict<F> {}
 impl<F: Dated> Dated for Strict<F> {}
 
 impl<Reader: RecordReader, R: RowType> Format for Strict<Records<Reader, R>> {

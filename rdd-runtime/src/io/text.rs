@@ -10,6 +10,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::chunks::{Chunk, count_lines, line_start};
 use super::csv::SharedCsv;
+use super::foreign::{HEAD_BYTES, refuse_format};
 use super::input::InputFile;
 use super::survey::Survey;
 use super::{BadRecord, Chunks, Options, Piece};
@@ -79,6 +80,7 @@ fn open<'p>(
             }
             (head, bytes) = peek(compression.unpack(bytes)?)?;
         }
+        refuse_format(&head, &file.path).map_err(io::Error::other)?;
         let (encoding, bom) = Encoding::for_bom(&head).unwrap_or((named, 0));
         bytes.read_exact(&mut [0; 3][..bom])?;
         if encoding != UTF_8 {
@@ -107,7 +109,7 @@ fn open<'p>(
 
 fn peek(mut bytes: ByteStream) -> io::Result<(Vec<u8>, ByteStream)> {
     let mut head = Vec::new();
-    bytes.by_ref().take(4).read_to_end(&mut head)?;
+    bytes.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut head)?;
     Ok((head.clone(), Box::new(Cursor::new(head).chain(bytes))))
 }
 
@@ -121,7 +123,7 @@ impl Compression {
     fn of_head(head: &[u8]) -> Option<Self> {
         match head {
             [0x1f, 0x8b, ..] => Some(Self::Gzip),
-            [0x28, 0xb5, 0x2f, 0xfd] => Some(Self::Zstd),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] => Some(Self::Zstd),
             _ => None,
         }
     }
@@ -142,7 +144,7 @@ impl Compression {
     /// Whether a file without the usual first bytes is still packed: it is cut short, or it starts
     /// with a zstd frame that is to be skipped. Browsers unpack files and leave their names.
     fn may_start_with(self, head: &[u8]) -> bool {
-        head.len() < 4 || self == Self::Zstd && head[1..] == [0x2a, 0x4d, 0x18]
+        head.len() < 4 || self == Self::Zstd && head[1..4] == [0x2a, 0x4d, 0x18]
     }
 
     pub fn unpack(self, bytes: ByteStream) -> io::Result<ByteStream> {

@@ -1,6 +1,7 @@
 //! Finding the files that a folder or a glob stands for.
 
 use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsStr;
 use std::fs::Metadata;
 use std::io;
 use std::ops::ControlFlow;
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use super::foreign::refuse_table_format;
 use super::glob::{Fit, Glob};
 use super::input::{inode, unreadable};
 use crate::base::Result;
@@ -15,12 +17,15 @@ use crate::codec::hash;
 
 pub(super) type Visit<'v> = &'v mut dyn FnMut(&Path, &Metadata) -> Result<ControlFlow<()>>;
 
+/// Says whether a folder with this name is to be left unlisted.
+pub(super) type PassesOver<'p> = &'p dyn Fn(&OsStr) -> bool;
+
 /// Visits each file that matches `glob` or is below a folder that does, in no particular order.
 ///
 /// Links to folders are followed last, and only into what has not been entered yet. So each file comes
 /// once, under its real path if the glob reaches that, and a loop of links ends.
-pub(super) fn each_file(glob: &Glob, visit: Visit<'_>) -> Result<()> {
-    let mut walk = Walk { glob, entered: HashSet::new(), links: BTreeMap::new() };
+pub(super) fn each_file(glob: &Glob, passes_over: PassesOver<'_>, visit: Visit<'_>) -> Result<()> {
+    let mut walk = Walk { glob, passes_over, entered: HashSet::new(), links: BTreeMap::new() };
     walk.follow_later(glob.root.clone(), glob.first_parts());
     while let Some(((_, start), next_parts)) = walk.links.pop_first() {
         if walk.below(&start, next_parts, visit)?.is_break() {
@@ -32,6 +37,7 @@ pub(super) fn each_file(glob: &Glob, visit: Visit<'_>) -> Result<()> {
 
 struct Walk<'g> {
     glob: &'g Glob,
+    passes_over: PassesOver<'g>,
     /// A hash of each real folder, with each part of the glob that its names have been tried against.
     entered: HashSet<u64>,
     /// The links to folders that are still to be followed, by depth and path, with their next parts.
@@ -53,6 +59,12 @@ impl Walk<'_> {
     fn below(&mut self, start: &Path, next_parts: Vec<usize>, visit: Visit<'_>) -> Result<ControlFlow<()>> {
         let opened = if start == "" { Path::new(".") } else { start };
         let real_start = opened.canonicalize().map_err(|error| unreadable(opened, error))?;
+        // A table's own log may be read, and so only the folders that have its rows lead up to it.
+        let has_rows = |folder: &&Path| {
+            folder.file_name().is_some_and(|name| name == "data" || name.as_encoded_bytes().contains(&b'='))
+        };
+        let mut tables = real_start.ancestors().take_while(has_rows).filter_map(Path::parent);
+        tables.try_for_each(refuse_table_format).map_err(|problem| unreadable(opened, problem))?;
         let Some(first) = self.enter(opened, &real_start, next_parts)? else { return Ok(ControlFlow::Continue(())) };
 
         let mut folders = vec![first];
@@ -62,7 +74,9 @@ impl Walk<'_> {
             folders.drain(entry.depth()..).try_for_each(OpenFolder::leave)?;
             let fit = self.glob.fit(&folders[entry.depth() - 1].next_parts, &entry.file_name().to_string_lossy());
             let path = start.join(entry.relative_path());
-            if entry.file_type().is_dir() {
+            if entry.file_type().is_dir() && !fit.next_parts.is_empty() && (self.passes_over)(entry.file_name()) {
+                entries.skip_current_dir();
+            } else if entry.file_type().is_dir() {
                 match self.enter(&path, &real_start.join(entry.relative_path()), fit.next_parts)? {
                     Some(folder) => folders.push(folder),
                     None => entries.skip_current_dir(),
@@ -80,6 +94,7 @@ impl Walk<'_> {
         if next_parts.is_empty() {
             return Ok(None);
         }
+        refuse_table_format(path).map_err(|problem| unreadable(path, problem))?;
         let metadata = path.metadata().map_err(|error| unreadable(path, error))?;
         Ok(Some(OpenFolder { path: path.to_owned(), inode: inode(&metadata), next_parts }))
     }
@@ -89,6 +104,7 @@ impl Walk<'_> {
             return Ok(ControlFlow::Continue(()));
         }
         match path.metadata() {
+            Ok(found) if found.is_dir() && path.file_name().is_some_and(self.passes_over) => {}
             Ok(found) if found.is_dir() => self.follow_later(path, fit.next_parts),
             Ok(found) if fit.is_named || fit.is_below && found.is_file() => return visit(&path, &found),
             Ok(_) => {}

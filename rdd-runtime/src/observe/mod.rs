@@ -3,6 +3,7 @@
 mod counter;
 mod metrics;
 mod observer;
+mod passed_over;
 mod progress;
 mod report;
 mod running;
@@ -12,5 +13,6 @@ pub(crate) use counter::{Counters, Frame, Ledger, LedgerEntry, Tally};
 use metrics::StageLog;
 pub use metrics::{Metrics, StageMetrics};
 pub(crate) use observer::{Observer, Reporting};
+pub(crate) use passed_over::{PassedOver, Unread};
 pub(crate) use report::Trace;
 pub(crate) use running::{RunningStage, TaskProgress, TaskRecord};

@@ -87,7 +87,10 @@ impl Explanation {
             let parents = plan.parents.iter().map(|parent| indexes[&parent.address()]).collect();
             indexes.insert(plan.address(), steps.len());
             steps.push(Step {
-                label: plan.label(),
+                label: plan
+                    .passed_over
+                    .iter()
+                    .fold(plan.label(), |label, passed_over| format!("{label} {passed_over}")),
                 place: format!("{}:{}", site.file, site.line),
                 parents,
                 inputs,

@@ -31,7 +31,7 @@ pub(crate) use version::{FilesVersion, Pin, Summary};
 
 use crate::base::{Deep, Error, Result, Site, grow_stack};
 use crate::cluster;
-use crate::observe::Ledger;
+use crate::observe::{Ledger, PassedOver};
 use crate::schedule::{Job, Runtime};
 
 /// Gives a plan's layout from those of its inputs, or says which argument is bad.
@@ -43,6 +43,8 @@ pub struct Plan<'a> {
     /// The operators: one, or all that share a fused loop.
     sites: Vec<Site>,
     name: Option<String>,
+    /// Set for a source that reads only some of its files.
+    passed_over: Option<Arc<PassedOver>>,
     /// The plans whose rows stream into this one, inside one stage.
     parents: Deep<Vec<Arc<Plan<'a>>>>,
     barrier: Deep<Option<Arc<dyn AnyBarrier + 'a>>>,
@@ -93,6 +95,7 @@ impl<'a> Plan<'a> {
             prepared: AtomicBool::new(false),
             reusable: Arc::default(),
             name: None,
+            passed_over: None,
             dependency: Dependency::OneToOne,
             shuffled_by: Arc::default(),
             content: None,
@@ -119,6 +122,10 @@ impl<'a> Plan<'a> {
 
     pub(crate) fn divisible_if(self, is_divisible: bool) -> Self {
         Self { is_divisible, ..self }
+    }
+
+    pub(crate) fn passing_over(self, passed_over: Arc<PassedOver>) -> Self {
+        Self { passed_over: (!passed_over.reasons.is_empty()).then_some(passed_over), ..self }
     }
 
     pub(crate) fn shuffled_by(self, shuffled_by: Arc<OnceLock<Placement>>) -> Self {

@@ -67,6 +67,7 @@ impl Plan<'_> {
         let mut spec = StageSpec::new(site, self.prepare(job)?.partitions);
         if job.runtime.observer.is_tracing() {
             self.each_in_stage(&mut HashSet::new(), &mut |plan| {
+                spec.passed_over.extend(plan.passed_over.clone().map(|passed_over| (spec.steps.len(), passed_over)));
                 spec.steps.push(plan.label());
                 if let Some(opened) = plan.opened_barrier() {
                     spec.inputs.extend(opened.stages);

@@ -1,6 +1,7 @@
 //! RDDs that read files, and their options.
 
-use std::ops::Deref;
+use std::ops::{Deref, RangeBounds};
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
@@ -11,8 +12,8 @@ use crate::context::RddContext;
 use crate::fusion::shape::Own;
 use crate::fusion::{Feed, Out, Sink, Source, Steps, in_turn};
 use crate::io::{
-    CsvReader, Format, Inputs, JsonFileReader, JsonLinesReader, Lend, LentRow, Lines, Options, OwnedRow, Paths,
-    RecordReader, Records, RowType, Strict, Textual, WholeBinary, WholeText, WithOrigin,
+    Columnar, CsvReader, Format, Inputs, JsonFileReader, JsonLinesReader, Lend, LentRow, Limit, Lines, Options,
+    OwnedRow, Paths, RecordReader, Records, RowType, Strict, Textual, WholeBinary, WholeText, WithOrigin, Within,
 };
 use crate::plan::{Layout, Partitioning, Pin, Plan};
 
@@ -270,6 +271,24 @@ impl<F: Format> FileSource<F> {
         self.with_format(WithOrigin)
     }
 
+    /// Reads only the files whose path `keeps` returns true for. It may be repeated.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let dir = temporary.path();
+    /// std::fs::write(dir.join("a.txt"), "one")?;
+    /// std::fs::write(dir.join("a.bak"), "two")?;
+    /// assert_eq!(cx.text_file(dir).filter_files(|path| !path.ends_with("a.bak")).collect()?, ["one"]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn filter_files(mut self, keeps: impl Fn(&Path) -> bool + Send + Sync + 'static) -> Self {
+        self.files.inputs = Arc::new(self.files.inputs.narrowed(None, Some(Arc::new(keeps))));
+        self.with_options(|_| ())
+    }
+
     /// Where a loop that is written in `pipeline!` starts.
     #[doc(hidden)]
     pub fn pipeline_source<'a>(&self) -> Feed<'a, Files<F>> {
@@ -283,6 +302,7 @@ impl<F: Format> FileSource<F> {
             checked.inputs.check()?;
             Layout::new(checked.partitions)
         });
+        let plan = plan.passing_over(inputs.passed_over.clone());
         let plan = plan.pinning(Pin::Files(Box::new(move |job| inputs.pin(job, site)))).divisible_if(true);
         let feed = Feed { plan: plan.into(), source: files.clone() };
         let steps = Steps::of(&[], Partitioning::Lost);
@@ -297,6 +317,31 @@ impl<F: Format> FileSource<F> {
     fn with_format<G: Format>(self, change: impl FnOnce(F) -> G) -> FileSource<G> {
         let Files { site, inputs, partitions, options, format } = self.files;
         FileSource::new(self.rdd.context(), Files { site, inputs, partitions, options, format: change(format) })
+    }
+}
+
+impl<F: Format + Columnar> FileSource<F> {
+    /// Keeps the rows whose `column` lies in `range`. It may be repeated, and the rows' type need not have the column.
+    ///
+    /// Folders like `year=2024` that are outside the range are not listed, and Parquet's row groups and pages that
+    /// are outside it are not read. A null is in no range. A value that cannot be read as the range's type is a bad record.
+    ///
+    /// # Examples
+    /// ```
+    /// # use rdd_runtime::prelude::*;
+    /// # let cx = RddContext::new()?;
+    /// # let temporary = tempfile::tempdir().unwrap();
+    /// # let dir = temporary.path();
+    /// #[derive(serde::Deserialize)]
+    /// struct Sale { item: String }
+    /// std::fs::write(dir.join("sales.csv"), "item,year\ntea,2023\nmilk,2024\n")?;
+    /// assert_eq!(cx.csv_file::<Sale>(dir).within("year", 2024..).map(|sale| sale.item).collect()?, ["milk"]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn within<L: Limit>(mut self, column: &str, range: impl RangeBounds<L>) -> Self {
+        let within = Within::new(column, range);
+        self.files.inputs = Arc::new(self.files.inputs.narrowed(Some(within.clone()), None));
+        self.with_options(|options| options.ranges.push(within))
     }
 }
 

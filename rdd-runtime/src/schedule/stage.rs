@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use super::{Job, Task};
 use crate::base::{Error, ErrorKind, Result, Site, lock};
-use crate::observe::{RunningStage, TaskRecord};
+use crate::observe::{PassedOver, RunningStage, TaskRecord};
 use crate::store::{Pulse, Scratch};
 
 /// A description of a stage: everything but the code of its tasks.
@@ -17,6 +17,8 @@ pub(crate) struct StageSpec {
     pub partitions: usize,
     /// For a report: the names of the stage's loops.
     pub steps: Vec<String>,
+    /// For a report: what the sources pass over, each after the index of its step.
+    pub passed_over: Vec<(usize, Arc<PassedOver>)>,
     /// For a report: the ids of the stages whose blocks this one reads.
     pub inputs: Vec<u64>,
     /// Set under `take`. Any row may be the last that the action wants, so rows must not wait in batches.
@@ -25,7 +27,7 @@ pub(crate) struct StageSpec {
 
 impl StageSpec {
     pub fn new(site: Site, partitions: usize) -> Self {
-        Self { site, partitions, steps: Vec::new(), inputs: Vec::new(), is_urgent: false }
+        Self { site, partitions, steps: Vec::new(), passed_over: Vec::new(), inputs: Vec::new(), is_urgent: false }
     }
 }
 
@@ -120,6 +122,8 @@ impl<'s> Stage<'s> {
 impl Drop for Stage<'_> {
     fn drop(&mut self) {
         lock(&self.job.stages).push(self.running.id);
-        self.job.runtime.observer.stage_ended(&self.running, &self.spec.steps, &self.spec.inputs);
+        let mut steps = self.spec.steps.clone();
+        self.spec.passed_over.iter().for_each(|(step, passed_over)| steps[*step] += &format!(" {passed_over}"));
+        self.job.runtime.observer.stage_ended(&self.running, &steps, &self.spec.inputs);
     }
 }

@@ -45,6 +45,10 @@ pub(crate) enum Value {
     Uuid([u8; 16]),
 }
 
+/// A value of a known type, apart from that type. It serializes as the type does, and [`value_of`] knows it.
+#[derive(Clone, Copy)]
+pub(crate) struct Held(pub Type, pub Value);
+
 impl Value {
     #[inline(always)]
     pub fn kind(self) -> Kind {

@@ -10,10 +10,11 @@
 use std::any::TypeId;
 use std::cmp::Reverse;
 
-use serde::Deserialize;
+use serde::ser::Error as _;
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::direct::{Direct, return_if_one_of};
-use super::{Kind, NANOS_PER_SECOND, Scaled, Timestamp, Value};
+use super::{Held, Kind, NANOS_PER_SECOND, Scaled, Timestamp, Value};
 
 pub(super) const ANY_IS_KNOWN: bool =
     cfg!(any(feature = "chrono", feature = "jiff", feature = "rust_decimal", feature = "uuid"));
@@ -92,6 +93,16 @@ macro_rules! known_types {
             }
         }
 
+        impl Serialize for Held {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                $(#[cfg(feature = $feature)]
+                if let (Type::$name, Some(known)) = (self.0, <$type as Known>::from_value(self.1)) {
+                    return Serialize::serialize(&known, serializer);
+                })*
+                Err(S::Error::custom("its type cannot hold it"))
+            }
+        }
+
         #[cfg_attr(not(debug_assertions), inline(always))]
         pub(super) fn with_id(id: TypeId) -> Option<Type> {
             $(#[cfg(feature = $feature)]
@@ -121,6 +132,10 @@ macro_rules! known_types {
         /// `place` must point to a live value whose type, apart from its lifetimes, has this `id`.
         #[cfg_attr(not(debug_assertions), inline(always))]
         pub(super) unsafe fn read(id: TypeId, place: *const ()) -> Option<(Type, Value)> {
+            // SAFETY: the caller's promise is passed on.
+            if let Some(&Held(known, value)) = unsafe { behind::<Held>(id, place) } {
+                return Some((known, value));
+            }
             $(#[cfg(feature = $feature)]
             // SAFETY: the caller's promise is passed on.
             if let Some(known) = unsafe { behind::<$type>(id, place) } {

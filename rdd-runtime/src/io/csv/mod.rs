@@ -28,6 +28,7 @@ use super::folders::FolderFields;
 use super::survey::Survey;
 use super::text::{Position, TextInput};
 use super::values::DecimalMark;
+use super::within::tests_of;
 use super::{BadRecord, Options, Piece, RecordReader, RowType};
 use crate::base::{Error, Result};
 use crate::fusion::{Out, Sink};
@@ -113,6 +114,7 @@ impl RecordReader for CsvReader {
         if matches!(fields, Fields::Positions(_)) && options.csv.header.is_none() && rows.can_read_header::<R>() {
             return Err(piece.file.error(header::could_be_a_row(&columns.headings)));
         }
+        let Some(tests) = tests_of(&options.ranges, piece.file, &columns.headings)? else { return Ok(()) };
         let (TextInput { chunks, place, owned }, task, mut room) = (text, out.task, Unescaped::default());
         place.blamed(task, || {
             each_stretch(chunks, &place, owned.end, put_back, columns.dialect, &mut |stretch| {
@@ -131,6 +133,13 @@ impl RecordReader for CsvReader {
                         return Err(place.error(too_long(options.record_limit)));
                     }
                     let outcome = 'row: {
+                        if !tests.is_empty() {
+                            match rows.keeps::<R>(&tests, record, &place) {
+                                Ok(true) => {}
+                                Ok(false) => break 'row Ok(()),
+                                Err(bad_record) => break 'row body(&piece.file.name, Err(bad_record), out),
+                            }
+                        }
                         let row = match rows.read_if_plain::<R>(record) {
                             Some(row) => row,
                             None => match rows.read::<R>(record, &place) {

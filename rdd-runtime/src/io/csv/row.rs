@@ -4,7 +4,9 @@ use std::any::type_name;
 use std::convert::identity;
 
 use serde::de::value::BorrowedStrDeserializer;
-use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
+use serde::de::{
+    Deserialize, DeserializeOwned, DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor,
+};
 
 use super::cell::{Cell, CellRules};
 use super::header::Columns;
@@ -16,8 +18,10 @@ use crate::base::known::{Direct, Kind, Value, read_field};
 use crate::codec::is_derived_visitor;
 use crate::io::fields::scalars;
 use crate::io::folders::FolderFields;
+use crate::io::limits::Scalar;
 use crate::io::text::Position;
 use crate::io::values::{DecimalMark, Fault, HiddenFields, short_float, short_integer, usual_value, wants_decimal};
+use crate::io::within::Test;
 use crate::io::{BadRecord, Options, RowType};
 
 pub(super) struct RowReader<'c> {
@@ -87,6 +91,40 @@ impl<'c> RowReader<'c> {
         self.columns.may_be_other_than_row(record) || is_blank(record, self.columns.dialect)
     }
 
+    /// Whether `record` passes all `tests`, each of which comes after its column.
+    #[inline(never)]
+    pub fn keeps<R: RowType>(
+        &self,
+        tests: &[(usize, Test<'_>)],
+        record: Record<'_>,
+        place: &Position<'_>,
+    ) -> Result<bool, Box<BadRecord>> {
+        if !self.is_usual(record) {
+            match self.judge(record, place, Self::can_read::<R>) {
+                Verdict::Read => {}
+                Verdict::PassedOver => return Ok(false),
+                Verdict::Bad(bad_record) => return Err(bad_record),
+            }
+        }
+        self.test(tests, record).map_err(|fault| place.bad_record(record.raw.as_bytes(), fault))
+    }
+
+    fn test(&self, tests: &[(usize, Test<'_>)], record: Record<'_>) -> Result<bool, Fault> {
+        let row = &Row { reader: self, record, is_blank: false, next: 0 };
+        for &(column, test) in tests {
+            if record.is_blank(self.columns.dialect) || !test.keeps(test.within.limits.place(Field { row, column }))? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn is_usual(&self, record: Record<'_>) -> bool {
+        record.len() == self.columns.count
+            && record.oddity == Oddity::None
+            && !self.columns.may_be_other_than_row(record.raw)
+    }
+
     /// Returns `None` for a record that is no row, such as a blank one that is not a whole row of `None`s.
     #[inline(never)]
     pub fn read<'r, R: RowType>(
@@ -95,10 +133,8 @@ impl<'c> RowReader<'c> {
         place: &Position<'_>,
     ) -> Option<Result<R::Row<'r>, Box<BadRecord>>> {
         let is_blank = record.is_blank(self.columns.dialect);
-        let is_usual = record.len() == self.columns.count
-            && record.oddity == Oddity::None
-            && !self.columns.may_be_other_than_row(record.raw);
-        let mut verdict = if is_usual { Verdict::Read } else { self.judge(record, place, Self::can_read::<R>) };
+        let mut verdict =
+            if self.is_usual(record) { Verdict::Read } else { self.judge(record, place, Self::can_read::<R>) };
         loop {
             match verdict {
                 Verdict::Read => {}
@@ -304,6 +340,20 @@ impl<'r> Direct<'r> for Field<'_, 'r> {
     fn text(&mut self) -> Option<&'r str> {
         let cell = self.row.raw_cell(self.column);
         (!cell.only_none && !cell.rules.is_spaced).then_some(cell.text)
+    }
+}
+
+impl Scalar for Field<'_, '_> {
+    #[inline]
+    fn read<T: DeserializeOwned>(&self) -> Result<Option<T>, Fault> {
+        let is_blank = || self.row.record.field(self.column).0.trim_ascii().is_empty();
+        self.row.value(self.column, identity, identity).or_else(|fault| if is_blank() { Ok(None) } else { Err(fault) })
+    }
+
+    #[inline]
+    fn text(&self) -> Option<&str> {
+        let cell = self.row.raw_cell(self.column);
+        (!cell.rules.is_spaced && !cell.is_none()).then_some(cell.text)
     }
 }
 

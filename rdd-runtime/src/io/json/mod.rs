@@ -7,6 +7,7 @@ mod keys;
 mod parse;
 mod stream;
 mod visit;
+mod within;
 mod write;
 
 use serde::de::Error as _;
@@ -20,6 +21,7 @@ use super::folders::FolderFields;
 use super::lines::read_lines;
 use super::text::Position;
 use super::values::{Fault, HiddenFields};
+use super::within::Test;
 use super::{BadRecord, Options, Piece, RecordReader, RowType};
 use crate::base::Result;
 use crate::fusion::{Out, Sink};
@@ -38,7 +40,7 @@ impl RecordReader for JsonLinesReader {
         out: &mut Out<'t, T, S>,
         mut body: impl for<'r> FnMut(&'r str, Result<R::Row<'r>, Box<BadRecord>>, &mut Out<'t, T, S>) -> Result<()>,
     ) -> Result<()> {
-        let mut rows = RowReader::new::<R>(piece, options);
+        let mut rows = RowReader::new::<R>(piece, options)?;
         read_lines(piece, options, out, |line, place, out| match line {
             Ok(line) if line.trim_start().is_empty() => Ok(()),
             Ok(line) => {
@@ -53,6 +55,7 @@ struct RowReader<'o> {
     file: &'o str,
     options: &'o Options,
     folders: FolderFields,
+    tests: Vec<Test<'o>>,
     hidden_fields: HiddenFields,
     keys: KnownKeys,
     /// Where strings with escapes are written as they are meant, which is never longer.
@@ -60,16 +63,17 @@ struct RowReader<'o> {
 }
 
 impl<'o> RowReader<'o> {
-    fn new<R: RowType>(piece: &Piece<'o>, options: &'o Options) -> Self {
+    fn new<R: RowType>(piece: &Piece<'o>, options: &'o Options) -> Result<Self> {
         let folders = FolderFields::of(&piece.file.path, Fields::of::<R>());
-        Self {
+        Ok(Self {
             file: &piece.file.name,
             options,
             folders,
+            tests: options.ranges.iter().map(|range| range.for_file(piece.file)).collect::<Result<_>>()?,
             hidden_fields: HiddenFields::default(),
             keys: KnownKeys::default(),
             room: Vec::new(),
-        }
+        })
     }
 
     /// Calls `visit` with the file's name and the row that is `text`. A fault's column is the number of bytes
@@ -82,6 +86,13 @@ impl<'o> RowReader<'o> {
     ) -> Result<()> {
         if self.room.len() < text.len() {
             self.room = vec![0; text.len() + text.len() / 8];
+        }
+        if !self.tests.is_empty() {
+            match within::keeps(&self.tests, text, &mut self.room, self.options) {
+                Ok(true) => {}
+                Ok(false) => return Ok(()),
+                Err(fault) => return visit(self.file, Err(fault)),
+            }
         }
         loop {
             let mut parser = Parser::new(text, &mut self.room, self.options, &self.hidden_fields, &self.keys);

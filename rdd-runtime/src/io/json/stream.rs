@@ -26,7 +26,7 @@ impl RecordReader for JsonFileReader {
         mut body: impl for<'r> FnMut(&'r str, Result<R::Row<'r>, Box<BadRecord>>, &mut Out<'t, T, S>) -> Result<()>,
     ) -> Result<()> {
         let Some((input, place)) = open_whole(piece, options)? else { return Ok(()) };
-        let (mut rows, name) = (RowReader::new::<R>(piece, options), &piece.file.name);
+        let (mut rows, name) = (RowReader::new::<R>(piece, options)?, &piece.file.name);
         let mut values =
             Values { input, place: &place, buffer: Vec::new(), start: 0, given: 0, expected: Expected::Any };
         place.blamed(out.task, || {

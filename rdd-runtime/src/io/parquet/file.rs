@@ -1,20 +1,23 @@
 //! Opening the row groups of a piece, with only the columns that the row's type has.
 
 use std::cell::OnceCell;
+use std::ops::Range;
 
 use arrow_array::StructArray;
-use arrow_schema::Schema;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
-use parquet::file::metadata::RowGroupMetaData;
+use parquet::file::metadata::{PageIndexPolicy, RowGroupMetaData};
 
-use super::column::{Column, Forms};
+use super::column::{Column, Forms, Values};
 use super::footer::{read_footer, with_hints};
+use super::wanted::{Wanted, wanted_rows};
+use super::within::Kept;
 use crate::base::{BoxError, Result};
-use crate::io::Piece;
 use crate::io::fields::{Fields, match_columns};
 use crate::io::folders::FolderFields;
 use crate::io::input::{InputFile, Unchanged};
+use crate::io::within::{Test, tests_of};
+use crate::io::{Piece, Within};
 
 /// Rows are read about this many bytes at a time.
 const BATCH_BYTES: usize = 512 << 10;
@@ -25,16 +28,23 @@ const BYTES_PER_VALUE: i64 = 16;
 pub(super) struct Batches<'p> {
     pub file: &'p InputFile,
     input: Unchanged,
+    reading: Reading<'p>,
+    /// How many rows have been read.
+    rows_read: u64,
+}
+
+struct Reading<'p> {
     reader: ParquetRecordBatchReader,
-    /// The number of rows before the next batch, and before the piece's end.
-    rows_before: u64,
-    end: u64,
+    /// The numbers in the file of the rows that it gives.
+    rows: Vec<Range<u64>>,
+    /// Each after the index of its column in a batch.
+    tests: Vec<(usize, Test<'p>)>,
 }
 
 pub(super) struct Batch {
     /// A struct of the columns.
     pub rows: Column,
-    pub len: usize,
+    /// How many rows the piece's earlier batches have.
     pub rows_before: u64,
     arrays: StructArray,
     rows_in_stored_forms: OnceCell<Column>,
@@ -50,64 +60,84 @@ impl Batch {
 }
 
 impl<'p> Batches<'p> {
-    pub fn open(piece: &Piece<'p>, fields: Fields, folders: &FolderFields) -> Result<Self> {
+    /// `None` if the file's folders rule out all its rows.
+    pub fn open(
+        piece: &Piece<'p>,
+        fields: Fields,
+        folders: &FolderFields,
+        ranges: &'p [Within],
+    ) -> Result<Option<Self>> {
         let file = piece.file;
         let input = file.open(0).map_err(|error| file.error(error))?;
-        let opened = open_reader(piece, &input, fields, folders);
+        let opened = open_reader(piece, &input, fields, folders, ranges);
         // A file that has changed may fail in any way, so that comes first.
         input.check().map_err(|error| file.error(error))?;
-        let (reader, rows) = opened.map_err(|error| file.error(error))?;
-        Ok(Self { file, input, reader, rows_before: rows.start, end: rows.end })
+        Ok(opened?.map(|reading| Self { file, input, reading, rows_read: 0 }))
     }
 
-    pub fn next(&mut self) -> Result<Option<Batch>> {
-        let (file, rows_before, batch) = (self.file, self.rows_before, self.reader.next());
+    /// Also sets `kept` to the rows of the batch that are within the ranges.
+    pub fn next(&mut self, kept: &mut Kept) -> Result<Option<Batch>> {
+        let (file, rows_before, batch) = (self.file, self.rows_read, self.reading.reader.next());
         self.input.check().map_err(|error| file.error(error))?;
         let Some(batch) = batch.transpose().map_err(|error| file.error(error))? else {
-            let is_whole = rows_before == self.end;
+            let is_whole = rows_before == self.reading.rows.iter().map(|rows| rows.end - rows.start).sum::<u64>();
             return if is_whole { Ok(None) } else { Err(file.error("a row group has not as many rows as it says")) };
         };
-        let len = batch.num_rows();
-        self.rows_before += len as u64;
+        kept.reset(batch.num_rows());
+        self.rows_read += batch.num_rows() as u64;
         let arrays = StructArray::from(batch);
         let rows = Column::new(&arrays, None, Forms::Serde);
-        Ok(Some(Batch { rows, len, rows_before, arrays, rows_in_stored_forms: OnceCell::new() }))
+        if let Values::Struct(all) = &rows.values {
+            self.reading.tests.iter().for_each(|&(column, test)| kept.apply(test, &all.columns[column]));
+        }
+        Ok(Some(Batch { rows, rows_before, arrays, rows_in_stored_forms: OnceCell::new() }))
+    }
+
+    /// How many rows of the file come before the one that `read_before` of the piece's do.
+    pub fn number_in_file(&self, read_before: u64) -> u64 {
+        self.reading.rows.iter().cloned().flatten().nth(read_before as usize).unwrap_or(read_before)
     }
 }
 
-/// Also returns the numbers of the piece's rows.
-fn open_reader(
-    piece: &Piece<'_>,
+fn open_reader<'p>(
+    piece: &Piece<'p>,
     input: &Unchanged,
     fields: Fields,
     folders: &FolderFields,
-) -> Result<(ParquetRecordBatchReader, std::ops::Range<u64>), BoxError> {
-    let metadata = with_hints(read_footer(input)?, piece)?;
-    let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(input.file.try_clone()?, metadata);
-    let mask = match fields {
-        Fields::Named(names) => {
-            ProjectionMask::roots(reader.parquet_schema(), columns_of(reader.schema(), names, folders)?)
-        }
-        Fields::Open | Fields::Positions(_) => ProjectionMask::all(),
+    ranges: &'p [Within],
+) -> Result<Option<Reading<'p>>> {
+    let unreadable = |error: BoxError| piece.file.error(error);
+    let pages = if ranges.is_empty() { PageIndexPolicy::Skip } else { PageIndexPolicy::Optional };
+    let metadata = read_footer(input, pages).and_then(|found| with_hints(found, piece)).map_err(unreadable)?;
+    let headings = Vec::from_iter(metadata.schema().fields().iter().map(|field| field.name().clone()));
+    let Some(mut tests) = tests_of(ranges, piece.file, &headings)? else { return Ok(None) };
+    let mut columns = match fields {
+        Fields::Named(names) => columns_of(&headings, names, folders).map_err(|problem| unreadable(problem.into()))?,
+        Fields::Open | Fields::Positions(_) => (0..headings.len()).collect(),
     };
+    columns.extend(tests.iter().map(|(column, _)| column));
+    columns.sort_unstable();
+    columns.dedup();
+    let mask = ProjectionMask::roots(metadata.parquet_schema(), columns.iter().copied());
 
-    // Groups are placed by their number, which is as good as by their offset and always in order.
-    let groups = reader.metadata().row_groups();
-    let place =
-        |group: usize| (u128::from(piece.file.len) * (2 * group as u128 + 1) / (2 * groups.len() as u128)) as u64;
-    let owned: Vec<usize> = (0..groups.len()).filter(|&group| piece.range.contains(&place(group))).collect();
-    let rows_before = |group: usize| groups[..group].iter().map(|group| group.num_rows() as u64).sum::<u64>();
-    let rows =
-        owned.first().zip(owned.last()).map_or(0..0, |(&first, &last)| rows_before(first)..rows_before(last + 1));
-
-    let row_bytes = owned.iter().map(|&group| bytes_per_row(&groups[group], &mask)).max().unwrap_or(1);
-    let batch_rows = (BATCH_BYTES / row_bytes.max(1)).clamp(1, MOST_BATCH_ROWS);
-    Ok((reader.with_projection(mask).with_row_groups(owned).with_batch_size(batch_rows).build()?, rows))
+    let Wanted { groups, rows, selection } = wanted_rows(piece, &metadata, &tests);
+    let row_bytes = groups.iter().map(|&group| bytes_per_row(metadata.metadata().row_group(group), &mask)).max();
+    let batch_rows = (BATCH_BYTES / row_bytes.unwrap_or(1).max(1)).clamp(1, MOST_BATCH_ROWS);
+    let build = || {
+        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(input.file.try_clone()?, metadata.clone());
+        let reader = reader.with_projection(mask).with_row_groups(groups).with_batch_size(batch_rows);
+        Ok(selection.into_iter().fold(reader, ParquetRecordBatchReaderBuilder::with_row_selection).build()?)
+    };
+    tests.iter_mut().for_each(|(column, _)| *column = columns.partition_point(|earlier| earlier < column));
+    Ok(Some(Reading { reader: build().map_err(unreadable)?, rows, tests }))
 }
 
-fn columns_of(schema: &Schema, names: &'static [&'static str], folders: &FolderFields) -> Result<Vec<usize>, String> {
-    let headings: Vec<String> = schema.fields().iter().map(|field| field.name().clone()).collect();
-    let columns = match_columns(&headings, names)?;
+fn columns_of(
+    headings: &[String],
+    names: &'static [&'static str],
+    folders: &FolderFields,
+) -> Result<Vec<usize>, String> {
+    let columns = match_columns(headings, names)?;
     if columns.is_empty() && folders.is_empty() {
         return Err(format!("it has the columns {headings:?}, and none of the fields {names:?}"));
     }

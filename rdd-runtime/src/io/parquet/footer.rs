@@ -7,7 +7,7 @@ use arrow_schema::{DataType, Field, Schema, TimeUnit};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::{LogicalType, Type};
-use parquet::file::metadata::{FileMetaData, ParquetMetaData, RowGroupMetaData};
+use parquet::file::metadata::{FileMetaData, PageIndexPolicy, ParquetMetaData, RowGroupMetaData};
 use parquet::schema::types::ColumnDescPtr;
 
 use super::column::Note;
@@ -18,8 +18,9 @@ use crate::io::fields::comparable;
 use crate::io::input::Unchanged;
 
 /// The file's metadata, with Parquet's own types. Arrow's writers note theirs too, of which there are many more.
-pub(super) fn read_footer(input: &Unchanged) -> Result<ArrowReaderMetadata, BoxError> {
-    Ok(ArrowReaderMetadata::load(&input.file, ArrowReaderOptions::new().with_skip_arrow_metadata(true))?)
+pub(super) fn read_footer(input: &Unchanged, pages: PageIndexPolicy) -> Result<ArrowReaderMetadata, BoxError> {
+    let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true).with_page_index_policy(pages);
+    Ok(ArrowReaderMetadata::load(&input.file, options)?)
 }
 
 /// Says how the arrays are to be made, and counts the rows anew, since some writers leave that count at zero.
@@ -152,7 +153,8 @@ impl Hints<'_> {
     fn unit_in_first_file(&mut self, leaf: &Leaf) -> Result<Option<&TimeUnit>, BoxError> {
         let first = self.piece.first_file;
         if self.units_of_first_file.is_none() && first.path != self.piece.file.path {
-            let footer = read_footer(&first.open(0)?).map_err(|error| format!("{}: {error}", first.name))?;
+            let footer = read_footer(&first.open(0)?, PageIndexPolicy::Skip)
+                .map_err(|error| format!("{}: {error}", first.name))?;
             let leaves = leaves_of(footer.metadata().file_metadata()).into_iter();
             self.units_of_first_file = Some(leaves.filter_map(|leaf| Some((leaf.path(), leaf.unit()?))).collect());
         }

@@ -8,12 +8,15 @@ mod column;
 mod file;
 mod footer;
 mod scalar;
+mod wanted;
+mod within;
 mod write;
 
 use self::cell::Cell;
-use self::file::Batches;
-pub use self::write::ParquetPart;
-pub(crate) use self::write::{ColumnOptions, ParquetSave};
+use self::file::{Batch, Batches};
+use self::within::Kept;
+pub(crate) use self::write::ColumnOptions;
+pub use self::write::{ParquetPart, ParquetSave};
 use super::fields::Fields;
 use super::folders::FolderFields;
 use super::values::Fault;
@@ -30,22 +33,27 @@ impl RecordReader for ParquetReader {
 
     fn read<'t, R: RowType, T, S: Sink>(
         piece: &Piece<'_>,
-        _: &Options,
+        options: &Options,
         out: &mut Out<'t, T, S>,
         mut body: impl for<'r> FnMut(&'r str, Result<R::Row<'r>, Box<BadRecord>>, &mut Out<'t, T, S>) -> Result<()>,
     ) -> Result<()> {
         let fields = Fields::of::<R>();
         let folders = FolderFields::of(&piece.file.path, fields);
-        let mut batches = Batches::open(piece, fields, &folders)?;
-        while let Some(batch) = batches.next()? {
-            for index in 0..batch.len {
+        let Some(mut batches) = Batches::open(piece, fields, &folders, &options.ranges)? else { return Ok(()) };
+        let mut kept = Kept::default();
+        while let Some(batch) = batches.next(&mut kept)? {
+            for &index in &kept.rows {
                 out.task.poll_job()?;
+                if let Some(fault) = kept.fault_of(index) {
+                    body(&piece.file.name, Err(batches.bad_record(fault, &batch, index)), out)?;
+                    continue;
+                }
                 let (mut column, mut first_fault) = (&batch.rows, None);
                 let row = loop {
-                    match (folders.deserialize(Cell { column, index }), &first_fault) {
+                    match (folders.deserialize(Cell { column, index: index as usize }), &first_fault) {
                         (Ok(row), _) => break Ok(row),
                         (Err(_), Some(fault)) => {
-                            break Err(batches.bad_record(fault, batch.rows_before + index as u64 + 1));
+                            break Err(batches.bad_record(fault, &batch, index));
                         }
                         (Err(fault), None) => (column, first_fault) = (batch.rows_in_stored_forms(), Some(fault)),
                     }
@@ -60,7 +68,8 @@ impl RecordReader for ParquetReader {
 
 impl Batches<'_> {
     #[cold]
-    fn bad_record(&self, fault: &Fault, line: u64) -> Box<BadRecord> {
+    fn bad_record(&self, fault: &Fault, batch: &Batch, index: u32) -> Box<BadRecord> {
+        let line = self.number_in_file(batch.rows_before + u64::from(index)) + 1;
         let (file, problem) = (self.file.name.clone(), fault.to_string());
         Box::new(BadRecord { file, line, column: None, heading: None, value: String::new(), problem })
     }

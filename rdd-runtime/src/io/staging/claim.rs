@@ -9,6 +9,7 @@ use super::rename::rename_new;
 const LOCK: &str = "lock";
 pub(super) const NEW: &str = "new";
 pub(super) const OLD: &str = "old";
+pub(super) const OLD_FOLDERS: &str = "old-folders";
 
 /// A hidden folder, which is this save's for as long as it holds the lock. The system releases a lock
 /// however its process ends.
@@ -60,13 +61,26 @@ impl Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        let old = self.folder.join(OLD);
-        let is_only_copy = old.exists() && !self.target.exists();
-        if !is_only_copy || rename_new(&old, &self.target).is_ok() {
+        if put_back(&self.folder.join(OLD), &self.target, false)
+            && put_back(&self.folder.join(OLD_FOLDERS), &self.target, true)
+        {
             // What cannot be removed now is removed by the next save.
             _ = fs::remove_dir_all(&self.folder);
         }
     }
+}
+
+/// Moves `old` to `target` if it is the only copy, or else the folders below it if `is_tree`. Returns whether no
+/// only copy is left.
+fn put_back(old: &Path, target: &Path, is_tree: bool) -> bool {
+    if !old.is_dir() || target.exists() && !is_tree {
+        return true;
+    }
+    if !target.exists() {
+        return rename_new(old, target).is_ok();
+    }
+    let put_back_entry = |entry: fs::DirEntry| put_back(&entry.path(), &target.join(entry.file_name()), true);
+    old.read_dir().is_ok_and(|mut entries| entries.all(|entry| entry.is_ok_and(put_back_entry)))
 }
 
 fn open_lock(folder: &Path) -> io::Result<File> {

@@ -7,18 +7,21 @@
 //!     lock    locked while the save lives, so that the next save can tell a dead one
 //!     new/    the parts, under names that no reader's glob matches until all are whole
 //!     old/    the target, for a moment, where the file system cannot swap two folders
+//!     old-folders/    likewise, a folder that `overwrite_partitions` replaces
 //! ```
 
 mod claim;
 mod rename;
+mod table;
 
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use self::claim::{Claim, NEW};
+use self::claim::{Claim, NEW, OLD};
 use self::rename::{check_replaceable, rename_new, swap};
+pub(super) use self::table::folders_by_value;
 use super::Output;
 use super::output::SUCCESS;
 use super::text::Compression;
@@ -28,11 +31,13 @@ use crate::schedule::{Job, Runtime};
 
 /// One running save, as each of its processes sees it.
 #[derive(Clone)]
-pub(crate) struct Staging {
+pub struct Staging {
     pub(super) output: Output,
     /// The bytes that a task may use for encoding and compressing.
     pub(super) task_memory: usize,
     folder: PathBuf,
+    /// What an unfinished part's path starts with.
+    part_prefix: PathBuf,
     /// What a finished part's name ends in.
     suffix: String,
     /// The folders above the target whose entries this save changes, innermost first.
@@ -42,17 +47,14 @@ pub(crate) struct Staging {
 
 impl Staging {
     /// Runs the save at `site`. `write` must end by calling [`Staging::commit`] on the leader.
-    pub fn save(
+    pub(crate) fn save(
         runtime: &Arc<Runtime>,
         site: Site,
         output: Output,
         extension: &str,
         write: &(dyn Fn(&Job, &Self) -> Result<()> + Sync),
     ) -> Result<()> {
-        #[cfg(feature = "parquet")]
-        if extension != "parquet" && output.columns != Default::default() {
-            return Err(output.error("`.decimal(..)`, `.round()` and `.nanoseconds()` are only for Parquet").at(site));
-        }
+        output.check(extension).map_err(|problem| output.error(problem).at(site))?;
         let parents = changed_parents(&output.path);
         // Parquet compresses inside the file.
         let packed = output.compression.filter(|_| extension != "parquet").map(Compression::extension);
@@ -66,15 +68,15 @@ impl Staging {
                 Ok(claim.insert(claimed).name())
             })?;
             let (folder, task_memory) = (parents[0].join(name), runtime.store.shares.combiner);
-            write(
-                job,
-                &Self { output, task_memory, folder, suffix, parents, sync_hook: runtime.settings.sync_hook.clone() },
-            )
+            let (part_prefix, sync_hook) = (folder.join(NEW).join(""), runtime.settings.sync_hook.clone());
+            write(job, &Self { output, task_memory, folder, part_prefix, suffix, parents, sync_hook })
         })
     }
 
     pub(super) fn part(&self, index: usize) -> PathBuf {
-        self.folder.join(NEW).join(format!("{index}.unfinished"))
+        let mut path = self.part_prefix.clone();
+        path.as_mut_os_string().push(format!("{index:05}.unfinished"));
+        path
     }
 
     /// A file without a name, beside the parts.
@@ -123,7 +125,7 @@ impl Staging {
             return rename_new(staged, target);
         }
         fs::set_permissions(staged, target.metadata()?.permissions())?;
-        if self.output.is_file() { fs::rename(staged, target) } else { swap(&self.folder, target) }
+        if self.output.is_file() { fs::rename(staged, target) } else { swap(staged, target, &self.folder.join(OLD)) }
     }
 
     /// Makes the renames in `folder` last through a loss of power, where the system can do that.

@@ -3,7 +3,6 @@
 use std::path::Path;
 use std::{fs, io};
 
-use super::claim::{NEW, OLD};
 use crate::base::settings::is_writable_folder;
 
 /// Renames, without replacing what has just appeared at `to` if the system can see to that.
@@ -15,17 +14,17 @@ pub(super) fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
     fs::rename(from, to)
 }
 
-/// Swaps the folder `target` with the new one in `staging`, in one step if the system can.
-pub(super) fn swap(staging: &Path, target: &Path) -> io::Result<()> {
-    let (new, old) = (staging.join(NEW), staging.join(OLD));
+/// Swaps the folders `new` and `target`, in one step if the system can, and otherwise by way of `aside`.
+pub(super) fn swap(new: &Path, target: &Path, aside: &Path) -> io::Result<()> {
     #[cfg(target_os = "linux")]
-    if let Some(outcome) = linux::rename_with(&new, target, rustix::fs::RenameFlags::EXCHANGE) {
+    if let Some(outcome) = linux::rename_with(new, target, rustix::fs::RenameFlags::EXCHANGE) {
         return outcome;
     }
-    // Whoever clears `staging` puts `old` back if there is no target, so it has that name only while whole.
-    fs::rename(target, &old)?;
-    fs::rename(&new, target)?;
-    fs::rename(old, new)
+    // Whoever clears the save's folder puts `aside` back if there is no target, so it has that name only while whole.
+    aside.parent().map_or(Ok(()), fs::create_dir_all)?;
+    fs::rename(target, aside)?;
+    fs::rename(new, target)?;
+    fs::rename(aside, new)
 }
 
 /// Fails if `target` could not be renamed, so that the save does not find that out at its end.

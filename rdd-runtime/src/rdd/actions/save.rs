@@ -1,17 +1,22 @@
 //! Actions that write the rows to files.
 
+use std::collections::HashSet;
 use std::fmt::Display;
+use std::sync::Mutex;
 
 #[cfg(feature = "parquet")]
 use serde::Deserialize;
 use serde::Serialize;
 
-use crate::base::Result;
+use crate::base::{Result, lock};
 use crate::fusion::{Loop, Push, Replay, Sink};
-use crate::io::{CsvRows, EncodedRows, Encodes, Encoding, For, JsonRows, Output, Part, Staging, TextRows};
+use crate::io::{
+    CsvRows, EncodedRows, Encodes, Encoding, For, JsonRows, Output, Part, Staging, TableFormat, TableWriter, TextRows,
+};
 #[cfg(feature = "parquet")]
 use crate::io::{ParquetPart, ParquetSave};
 use crate::rdd::Rdd;
+use crate::schedule::Task;
 
 impl<'a, T: 'a> Rdd<'a, T> {
     /// Writes each row as a line. A row with a line break in it is an error.
@@ -127,15 +132,11 @@ impl<'a, T: 'a> Rdd<'a, T> {
 }
 
 #[cfg(feature = "parquet")]
-impl<T: Serialize + Deserialize<'static>> Loop<'_, T, ParquetPart> {
+impl<T: Serialize + Deserialize<'static>> Loop<'_, T, Saving<ParquetSave>> {
     pub fn save_as_parquet(self, output: impl Into<Output>) -> Result<()> {
         let output = output.into();
         let save = ParquetSave::new::<T>(&output).map_err(|error| error.at(self.site))?;
-        Staging::save(&self.plan.runtime, self.site, output, "parquet", &|job, staging| {
-            let start = |_: &_, partition| Ok(save.part(staging, partition));
-            let footers = job.gather(self.stage(job, start, |part, _| part.finish())?)?;
-            job.once(|| save.commit(staging, &footers))
-        })
+        self.save(output, "parquet", &save, &|staging, footers| save.commit(staging, footers))
     }
 }
 
@@ -157,38 +158,105 @@ impl<Sh, R: Serialize> Push<Sh, R> for ParquetPart {
 
 impl<T> Loop<'_, T, Part<TextRows>> {
     pub fn save_as_text_file(self, output: impl Into<Output>) -> Result<()> {
-        self.save(output.into(), TextRows)
+        Staging::save(&self.plan.runtime, self.site, output.into(), TextRows::EXTENSION, &|job, staging| {
+            let start = |_: &_, partition| Part::new(staging, partition, TextRows);
+            let preambles = job.gather(self.stage(job, start, |part, _| part.finish())?)?;
+            job.once(|| Part::commit(staging, &preambles, &TextRows))
+        })
     }
 }
 
-impl<T> Loop<'_, T, Part<JsonRows>> {
+impl<T> Loop<'_, T, Saving<JsonRows>> {
     pub fn save_as_json_lines(self, output: impl Into<Output>) -> Result<()> {
-        self.save(output.into(), JsonRows)
+        self.save(output.into(), JsonRows::EXTENSION, &JsonRows, &|staging, all| Part::commit(staging, all, &JsonRows))
     }
 }
 
-impl<T> Loop<'_, T, Part<CsvRows>> {
+impl<T> Loop<'_, T, Saving<CsvRows>> {
     pub fn save_as_csv(self, output: impl Into<Output>) -> Result<()> {
         let output = output.into();
         if output.is_file() {
             let message = "a spreadsheet may open one CSV file, so use `save_as_csv_file`, and say what it is for";
             return Err(crate::base::Error::usage(message).at(self.site));
         }
-        self.save(output, CsvRows::new(For::Programs))
+        self.save_as_csv_file(output.or_dir(), For::Programs)
     }
 
     pub fn save_as_csv_file(self, output: impl Into<Output>, reader: For) -> Result<()> {
-        self.save(output.into().or_file(), CsvRows::new(reader))
+        let rows = CsvRows::new(reader);
+        self.save(output.into().or_file(), CsvRows::EXTENSION, &rows, &|staging, all| Part::commit(staging, all, &rows))
     }
 }
 
-impl<T, E: Encoding> Loop<'_, T, Part<E>> {
-    fn save(self, output: Output, encoding: E) -> Result<()> {
-        Staging::save(&self.plan.runtime, self.site, output, E::EXTENSION, &|job, staging| {
-            let start = |_: &_, partition| Part::new(staging, partition, encoding.clone());
-            let preambles = job.gather(self.stage(job, start, |part, _| part.finish())?)?;
-            job.once(|| Part::commit(staging, &preambles, &encoding))
+/// Takes what each task's one part has returned.
+type CommitParts<'c> = &'c (dyn Fn(&Staging, &[Option<Vec<u8>>]) -> Result<()> + Sync);
+
+impl<T, F: TableFormat<File: Replay> + Clone + Sync> Loop<'_, T, Saving<F>> {
+    fn save(&self, output: Output, extension: &str, format: &F, commit_parts: CommitParts<'_>) -> Result<()> {
+        let (is_table, may_retry) = (output.is_table(), self.plan.runtime.settings.retries > 0);
+        Staging::save(&self.plan.runtime, self.site, output, extension, &|job, staging| {
+            let attempted = Mutex::new(HashSet::new());
+            let start = |task: &Task, partition| {
+                if !is_table {
+                    return format.create(staging, partition).map(Saving::Part);
+                }
+                if may_retry && !lock(&attempted).insert(partition) {
+                    staging.clear_partition(partition)?;
+                }
+                Ok(Saving::Table(Box::new(TableWriter::new(task, staging, partition, format.clone()))))
+            };
+            let finish = |sink, task: &Task| match sink {
+                Saving::Part(part) => F::finish(part),
+                Saving::Table(table) => table.finish(task),
+            };
+            let columns = job.gather(self.stage(job, start, finish)?)?;
+            job.once(|| {
+                if is_table { TableWriter::<F>::commit(staging, &columns) } else { commit_parts(staging, &columns) }
+            })
         })
+    }
+}
+
+/// A task's one part, or its several files.
+pub enum Saving<F: TableFormat> {
+    Part(F::File),
+    Table(Box<TableWriter<F>>),
+}
+
+impl<F: TableFormat<File: Sink>> Sink for Saving<F> {
+    type Recording = <F::File as Sink>::Recording;
+
+    #[inline(always)]
+    fn takes_recordings(&self) -> bool {
+        matches!(self, Self::Part(part) if part.takes_recordings())
+    }
+}
+
+impl<F: TableFormat<File: Replay>> Replay for Saving<F> {
+    fn blank(&self) -> Option<Self::Recording> {
+        if let Self::Part(part) = self { part.blank() } else { None }
+    }
+
+    fn replay(&mut self, rows: Self::Recording) -> Result<()> {
+        if let Self::Part(part) = self {
+            part.replay(rows)
+        } else {
+            unreachable!("a table has given no blank recording")
+        }
+    }
+}
+
+impl<Sh, R: Serialize, F: TableFormat<File: Push<Sh, R>>> Push<Sh, R> for Saving<F> {
+    #[inline(always)]
+    fn push(&mut self, row: R) -> Result<()> {
+        match self {
+            Self::Part(part) => part.push(row),
+            Self::Table(table) => table.add(&row),
+        }
+    }
+
+    fn record(rows: &mut Self::Recording, row: R) -> Result<()> {
+        F::File::record(rows, row)
     }
 }
 

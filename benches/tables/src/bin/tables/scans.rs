@@ -92,15 +92,13 @@ fn summary(mut groups: Vec<((String, String), Totals)>) -> Vec<String> {
 pub fn filter(input: &Input) -> Answer {
     #[derive(Deserialize)]
     struct Line {
-        l_quantity: Decimal,
         l_extendedprice: Decimal,
         l_discount: Decimal,
-        l_shipdate: NaiveDate,
     }
-    const YEAR: std::ops::Range<NaiveDate> = date(1994, 1, 1)..date(1995, 1, 1);
     let revenue = scan!(input, "lineitem" as Line =>
-        .filter(|line| YEAR.contains(&line.l_shipdate))
-        .filter(|line| (dec!(0.05)..=dec!(0.07)).contains(&line.l_discount) && line.l_quantity < dec!(24))
+        .within("l_shipdate", date(1994, 1, 1)..date(1995, 1, 1))
+        .within("l_discount", dec!(0.05)..=dec!(0.07))
+        .within("l_quantity", ..dec!(24))
         .map(|line| line.l_extendedprice * line.l_discount)
         .fold(Decimal::ZERO, |a, b| a + b))?;
     Ok(vec![revenue.to_string()])

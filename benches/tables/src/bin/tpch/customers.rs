@@ -1,6 +1,5 @@
 //! Queries about customers.
 
-use chrono::NaiveDate;
 use rdd_runtime::prelude::*;
 use rust_decimal::Decimal;
 use serde::Deserialize;
@@ -24,7 +23,6 @@ pub fn q10(input: &Input) -> Answer {
     struct Order {
         o_orderkey: i64,
         o_custkey: i64,
-        o_orderdate: NaiveDate,
     }
     #[derive(Deserialize)]
     struct Line<'r> {
@@ -35,7 +33,7 @@ pub fn q10(input: &Input) -> Answer {
     }
     let (nations, quarter) = (nations(input, |_| true)?, date(1993, 10, 1)..date(1994, 1, 1));
     let orders = scan!(input, "orders" as Order =>
-        .filter(|order| quarter.contains(&order.o_orderdate))
+        .within("o_orderdate", quarter)
         .map(|order| (order.o_orderkey, order.o_custkey)));
     let top = scan!(input, "lineitem" as Line<'_> =>
         .filter(|line| line.l_returnflag == "R")

@@ -30,7 +30,7 @@ pub fn q5(input: &Input) -> Answer {
     let (nations, year) = (nations_in(input, "ASIA")?, date(1994, 1, 1)..date(1995, 1, 1));
     let (suppliers, customers) = (suppliers_in(input, &nations)?, customers_in(input, &nations)?);
     let orders = scan!(input, "orders" as DatedOrder =>
-        .filter(|order| year.contains(&order.o_orderdate))
+        .within("o_orderdate", year)
         .filter_map(|order| Some((order.o_orderkey, *customers.get(&order.o_custkey)?))));
     let revenues = scan!(input, "lineitem" as Line =>
         .filter_map(|line| {
@@ -65,7 +65,7 @@ pub fn q7(input: &Input) -> Answer {
     let orders = scan!(input, "orders" as Order =>
         .filter_map(|order| Some((order.o_orderkey, *customers.get(&order.o_custkey)?))));
     let volumes = scan!(input, "lineitem" as Line =>
-        .filter(|line| years.contains(&line.l_shipdate))
+        .within("l_shipdate", years)
         .filter_map(|line| {
             let seller = *suppliers.get(&line.l_suppkey)?;
             Some((line.l_orderkey, (seller, line.l_shipdate.year(), discounted(line.l_extendedprice, line.l_discount))))
@@ -96,7 +96,8 @@ pub fn q8(input: &Input) -> Answer {
         .filter(|line| parts.contains(&line.l_partkey))
         .map(|line| (line.l_orderkey, (line.l_suppkey, discounted(line.l_extendedprice, line.l_discount)))));
     let volumes = scan!(input, "orders" as DatedOrder =>
-        .filter(|order| years.contains(&order.o_orderdate) && customers.contains_key(&order.o_custkey))
+        .within("o_orderdate", years)
+        .filter(|order| customers.contains_key(&order.o_custkey))
         .map(|order| (order.o_orderkey, order.o_orderdate.year()))
         .join(&lines)
         .map(|(_, (year, (supplier, volume)))| {

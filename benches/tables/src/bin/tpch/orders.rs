@@ -30,7 +30,6 @@ pub fn q3(input: &Input) -> Answer {
         l_orderkey: i64,
         l_extendedprice: Decimal,
         l_discount: Decimal,
-        l_shipdate: NaiveDate,
     }
     const DAY: NaiveDate = date(1995, 3, 15);
     let customers = HashSet::from_iter(scan!(input, "customer" as Customer<'_> =>
@@ -38,10 +37,11 @@ pub fn q3(input: &Input) -> Answer {
         .map(|customer| customer.c_custkey)
         .collect())?);
     let orders = scan!(input, "orders" as Order =>
-        .filter(|order| order.o_orderdate < DAY && customers.contains(&order.o_custkey))
+        .within("o_orderdate", ..DAY)
+        .filter(|order| customers.contains(&order.o_custkey))
         .map(|order| (order.o_orderkey, (order.o_orderdate, order.o_shippriority))));
     let top = scan!(input, "lineitem" as Line =>
-        .filter(|line| line.l_shipdate > DAY)
+        .within("l_shipdate", date(1995, 3, 16)..)
         .map(|line| (line.l_orderkey, (line.l_extendedprice, line.l_discount)))
         .join(&orders)
         .map_values(|((price, discount), order)| (discounted(price, discount), order))
@@ -55,7 +55,6 @@ pub fn q4(input: &Input) -> Answer {
     #[derive(Deserialize)]
     struct Order<'r> {
         o_orderkey: i64,
-        o_orderdate: NaiveDate,
         o_orderpriority: &'r str,
     }
     #[derive(Deserialize)]
@@ -66,7 +65,7 @@ pub fn q4(input: &Input) -> Answer {
     }
     let quarter = date(1993, 7, 1)..date(1993, 10, 1);
     let orders = scan!(input, "orders" as Order<'_> =>
-        .filter(|order| quarter.contains(&order.o_orderdate))
+        .within("o_orderdate", quarter)
         .map(|order| (order.o_orderkey, order.o_orderpriority)));
     let counts = scan!(input, "lineitem" as Line =>
         .filter(|line| line.l_commitdate < line.l_receiptdate)
@@ -96,7 +95,8 @@ pub fn q12(input: &Input) -> Answer {
     }
     let year = date(1994, 1, 1)..date(1995, 1, 1);
     let lines = scan!(input, "lineitem" as Line<'_> =>
-        .filter(|line| year.contains(&line.l_receiptdate) && matches!(line.l_shipmode, "MAIL" | "SHIP"))
+        .within("l_receiptdate", year)
+        .filter(|line| matches!(line.l_shipmode, "MAIL" | "SHIP"))
         .filter(|line| line.l_shipdate < line.l_commitdate && line.l_commitdate < line.l_receiptdate)
         .map(|line| (line.l_orderkey, line.l_shipmode)));
     let counts = scan!(input, "orders" as Order<'_> =>

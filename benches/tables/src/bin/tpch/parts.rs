@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 
-use chrono::NaiveDate;
 use foldhash::{HashMap, HashSet};
 use rdd_runtime::prelude::*;
 use rust_decimal::{Decimal, dec};
@@ -37,12 +36,11 @@ pub fn q14(input: &Input) -> Answer {
         l_partkey: i64,
         l_extendedprice: Decimal,
         l_discount: Decimal,
-        l_shipdate: NaiveDate,
     }
     let (promoted, month) =
         (parts_of_type(input, |kind| kind.starts_with("PROMO"))?, date(1995, 9, 1)..date(1995, 10, 1));
     let (share, all) = scan!(input, "lineitem" as Line =>
-        .filter(|line| month.contains(&line.l_shipdate))
+        .within("l_shipdate", month)
         .map(|line| {
             let revenue = discounted(line.l_extendedprice, line.l_discount);
             (if promoted.contains(&line.l_partkey) { revenue } else { Decimal::ZERO }, revenue)

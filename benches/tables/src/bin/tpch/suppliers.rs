@@ -87,11 +87,10 @@ pub fn q15(input: &Input) -> Answer {
         l_suppkey: i64,
         l_extendedprice: Decimal,
         l_discount: Decimal,
-        l_shipdate: NaiveDate,
     }
     let quarter = date(1996, 1, 1)..date(1996, 4, 1);
     let revenues = scan!(input, "lineitem" as Line =>
-        .filter(|line| quarter.contains(&line.l_shipdate))
+        .within("l_shipdate", quarter)
         .map(|line| (line.l_suppkey, discounted(line.l_extendedprice, line.l_discount)))
         .reduce_by_key(|a, b| a + b));
     let most = pipeline!(revenues.values().max())?;
@@ -118,12 +117,12 @@ pub fn q20(input: &Input) -> Answer {
         l_partkey: i64,
         l_suppkey: i64,
         l_quantity: Decimal,
-        l_shipdate: NaiveDate,
     }
     let (nations, year) = (nations(input, |name| name == "CANADA")?, date(1994, 1, 1)..date(1995, 1, 1));
     let parts = parts_named(input, |name| name.starts_with("forest"))?;
     let shipped = scan!(input, "lineitem" as Line =>
-        .filter(|line| parts.contains(&line.l_partkey) && year.contains(&line.l_shipdate))
+        .within("l_shipdate", year)
+        .filter(|line| parts.contains(&line.l_partkey))
         .map(|line| ((line.l_partkey, line.l_suppkey), line.l_quantity))
         .reduce_by_key(|a, b| a + b));
     let overstocked = HashSet::from_iter(scan!(input, "partsupp" as Offer =>

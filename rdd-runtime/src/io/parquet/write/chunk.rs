@@ -55,6 +55,10 @@ pub(super) struct Chunk {
 }
 
 impl Chunk {
+    pub fn dictionary_len(&self) -> usize {
+        self.dictionary.values.len()
+    }
+
     pub fn new(column: ColumnDescPtr, shape: Shape) -> Self {
         let (pages, sizes, dictionary) = Default::default();
         let (is_plain, extremes) = (shape == Shape::Bool, Extremes::new(shape, column.physical_type()));

@@ -10,7 +10,7 @@ use std::ops::Range;
 use super::chunk::{Chunk, Encoder};
 use super::compress::Compressor;
 use super::footer::{Footer, MAGIC};
-use super::table::Table;
+use super::table::{METADATA_BYTES, Table};
 use crate::base::BoxError;
 use crate::io::Staging;
 
@@ -83,6 +83,13 @@ impl RowGroups {
         } else {
             Ok(())
         }
+    }
+
+    /// The most that the file would have if it ended now.
+    pub fn most_len(&self) -> u64 {
+        let in_memory: usize = self.chunks.iter().map(|(chunk, _)| chunk.pages.len() + chunk.dictionary_len()).sum();
+        let metadata = (self.footer.groups.len() + 1) * self.footer.schema.num_columns() * METADATA_BYTES;
+        self.footer.end() as u64 + self.spilled + (in_memory + metadata) as u64
     }
 
     fn spill_pages(&mut self) -> io::Result<()> {

@@ -33,28 +33,31 @@ use self::groups::RowGroups;
 pub(crate) use self::options::ColumnOptions;
 use self::table::Table;
 use crate::base::{BoxError, Error, ErrorKind, Result};
-use crate::io::{Output, Staging};
+use crate::codec::Played;
+use crate::io::{Output, Staging, TableFormat};
 
 /// Pages end after this many rows, if they are not full before.
 const MOST_PAGE_ROWS: usize = 20_000;
 
 /// What all parts of a save start from.
-pub(crate) struct ParquetSave {
+#[derive(Clone)]
+pub struct ParquetSave {
     table: Table,
+    /// Whether the table has its columns from a sample.
+    is_primed: bool,
     type_name: &'static str,
 }
 
 impl ParquetSave {
     /// Fails at once for most types that have no columns.
-    pub fn new<T: Serialize + Deserialize<'static>>(output: &Output) -> Result<Self> {
+    pub(crate) fn new<T: Serialize + Deserialize<'static>>(output: &Output) -> Result<Self> {
         output.columns.check().map_err(|problem| output.error(problem))?;
         let (mut table, type_name) = (Table::new(output.columns.clone()), std::any::type_name::<T>());
         let primed = sample::sample::<T>().and_then(|sample| match sample {
-            Some(sample) => table.prime(&sample).and_then(|()| table.schema().map(drop)),
-            None => Ok(()),
+            Some(sample) => table.prime(&sample, &output.folder_columns).and_then(|()| table.schema().map(|_| true)),
+            None => Ok(false),
         });
-        primed.map_err(|problem| no_columns(type_name, &problem))?;
-        Ok(Self { table, type_name })
+        Ok(Self { is_primed: primed.map_err(|problem| no_columns(type_name, &problem))?, table, type_name })
     }
 
     pub fn part(&self, staging: &Staging, partition: usize) -> ParquetPart {
@@ -96,6 +99,39 @@ impl ParquetSave {
             Ok(footers.len() + if staging.output.is_file() { 2 } else { 0 })
         };
         staging.commit(finish().map_err(|error| staging.output.error(error))?)
+    }
+}
+
+impl TableFormat for ParquetSave {
+    type File = ParquetPart;
+
+    fn learn_types(&mut self, first_row: &impl Serialize, staging: &Staging) -> Result<()> {
+        let primed = if self.is_primed { Ok(()) } else { self.table.prime(first_row, &staging.output.folder_columns) };
+        primed.map_err(|error| staging.output.error(error))
+    }
+
+    fn create(&self, staging: &Staging, index: usize) -> Result<ParquetPart> {
+        Ok(self.part(staging, index))
+    }
+
+    fn add(part: &mut ParquetPart, row: Played<'_>, most_bytes: u64) -> Result<bool> {
+        let has_rows = part.table.rows() > 0 || part.groups.is_some();
+        let most_len =
+            || part.groups.as_ref().map_or(0, RowGroups::most_len) + part.table.most_len() + row.len() as u64;
+        if has_rows && most_bytes < u64::MAX && most_len() > most_bytes {
+            return Ok(false);
+        }
+        part.add(&row).map(|()| true)
+    }
+
+    fn finish(part: ParquetPart) -> Result<Option<Vec<u8>>> {
+        part.finish()
+    }
+
+    fn check_alike(first: &[u8], other: &[u8], staging: &Staging) -> Result<()> {
+        Footer::decode(first)
+            .and_then(|mut first| first.append(Footer::decode(other)?))
+            .map_err(|e| staging.output.error(e))
     }
 }
 

@@ -8,24 +8,30 @@ use super::leaf::{Rules, Slot, Stage};
 use super::node::Node;
 use super::options::ColumnOptions;
 
+/// About the most that a column's chunk has in its headers and in the footer.
+pub(super) const METADATA_BYTES: usize = 300;
+
 #[derive(Clone)]
 pub(super) struct Table {
     root: Node,
     rules: Rules,
     rows: usize,
+    /// As many as the sample has.
+    columns: usize,
 }
 
 impl Table {
     pub fn new(options: ColumnOptions) -> Self {
-        Self { root: Node::root(), rules: Rules { options, stage: Stage::FirstPages, bytes: 0 }, rows: 0 }
+        Self { root: Node::root(), rules: Rules { options, stage: Stage::FirstPages, bytes: 0 }, rows: 0, columns: 0 }
     }
 
-    /// Takes the columns of a [sample](super::sample), and not its values.
-    pub fn prime(&mut self, sample: &impl Serialize) -> Result<(), Error> {
+    /// Takes the columns of a [sample](super::sample), and not its values, apart from those `left_out`.
+    pub fn prime(&mut self, sample: &impl Serialize, left_out: &[String]) -> Result<(), Error> {
         self.rules.stage = Stage::Sample;
         self.add(sample)?;
         self.take_pages(|_, _| Ok::<(), Error>(()))?;
-        self.rules.stage = Stage::FirstPages;
+        self.root.children.retain(|column| !left_out.iter().any(|name| *name == column.name));
+        (self.rules.stage, self.columns) = (Stage::FirstPages, self.root.leaves().len());
         Ok(())
     }
 
@@ -44,6 +50,11 @@ impl Table {
     #[inline(always)]
     pub fn bytes(&self) -> usize {
         self.rules.bytes
+    }
+
+    /// The most that the rows can add to a file, as a row group of their own.
+    pub fn most_len(&self) -> u64 {
+        (self.bytes() + self.bytes() / 4 + 2 * (self.columns + 1) * METADATA_BYTES) as u64
     }
 
     pub fn nodes(&self) -> Vec<&Node> {

@@ -1,0 +1,132 @@
+//! Committing a save whose tasks have each written several files.
+
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use percent_encoding::percent_decode;
+use walkdir::WalkDir;
+
+use super::Staging;
+use super::claim::{NEW, OLD_FOLDERS};
+use super::rename::{rename_new, swap};
+use crate::base::Result;
+use crate::io::output::{SUCCESS, check_made_by_save};
+
+impl Staging {
+    /// The same save, whose parts are now the files that one task writes to `folder`.
+    pub(in crate::io) fn in_folder(&self, folder: &str, partition: usize) -> Result<Self> {
+        let parts = self.folder.join(NEW).join(folder);
+        fs::create_dir_all(&parts).map_err(|error| self.output.error(format!("the folder {folder:?}: {error}")))?;
+        Ok(Self { part_prefix: parts.join(format!("{partition:05}-")), ..self.clone() })
+    }
+
+    /// Removes what an earlier attempt at `partition` has written, since this one may have other rows.
+    pub fn clear_partition(&self, partition: usize) -> Result<()> {
+        let prefix = format!("{partition:05}-");
+        // Other tasks make files meanwhile, but remove only their own.
+        let entries = WalkDir::new(self.folder.join(NEW)).into_iter().filter_map(Result::ok);
+        let mut own = entries.filter(|entry| entry.file_type().is_file() && starts_with(entry.file_name(), &prefix));
+        own.try_for_each(|file| fs::remove_file(file.path())).map_err(|error| self.output.error(error))
+    }
+
+    pub(in crate::io) fn commit_table(&self) -> Result<()> {
+        let commit = || {
+            let new = self.folder.join(NEW);
+            self.name_files(&new)?;
+            if self.output.replaces_partitions() && self.output.check_target()? {
+                return self.replace_partitions(&new);
+            }
+            File::create(new.join(SUCCESS))?;
+            self.sync_folder(&new).and_then(|()| self.put_in_place(&new))?;
+            self.parents.iter().try_for_each(|parent| self.sync_folder(parent))
+        };
+        commit().map_err(|error| self.output.error(error))
+    }
+
+    /// Gives the files in and below `folder` their names. Returns whether there are any.
+    fn name_files(&self, folder: &Path) -> io::Result<bool> {
+        let mut has_files = false;
+        for entry in fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()? {
+            let path = entry.path();
+            if !entry.file_type()?.is_dir() {
+                let numbers = path.file_stem().unwrap_or_default().display();
+                fs::rename(&path, folder.join(format!("part-{numbers}{}", self.suffix)))?;
+            } else if !self.name_files(&path)? {
+                fs::remove_dir(&path)?;
+                continue;
+            }
+            has_files = true;
+        }
+        self.sync_folder(folder).map(|()| has_files)
+    }
+
+    /// Nothing is moved until every folder that would be replaced has been checked.
+    fn replace_partitions(&self, new: &Path) -> io::Result<()> {
+        let (target, mut moves) = (&self.output.path, Vec::new());
+        plan_moves(new, target, &self.output.folder_columns, &mut moves)?;
+        // Without its marker, a table shows that it may be half old and half new.
+        match fs::remove_file(target.join(SUCCESS)) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+            _ => self.sync_folder(target)?,
+        }
+        for (new, old) in &moves {
+            if old.exists() {
+                fs::set_permissions(new, old.metadata()?.permissions())?;
+                let aside = self.folder.join(OLD_FOLDERS).join(old.strip_prefix(target).unwrap_or(old));
+                swap(new, old, &aside)?;
+            } else {
+                rename_new(new, old)?;
+            }
+        }
+        let mut parents = Vec::from_iter(moves.iter().filter_map(|(_, old)| old.parent()));
+        parents.sort();
+        parents.dedup();
+        parents.into_iter().try_for_each(|parent| self.sync_folder(parent))?;
+        File::create(target.join(SUCCESS)).and_then(|_| self.sync_folder(target))
+    }
+}
+
+/// Pairs each folder in `new` with its place in `old`. `columns` are those of this level and the ones below.
+fn plan_moves(new: &Path, old: &Path, columns: &[String], moves: &mut Vec<(PathBuf, PathBuf)>) -> io::Result<()> {
+    let existing = folders_by_value(old, &columns[0])?;
+    for entry in fs::read_dir(new)? {
+        let (new, name) = entry.map(|entry| (entry.path(), entry.file_name()))?;
+        match existing.get(&unescaped(&name)).map(|name| old.join(name)) {
+            Some(old) if columns.len() > 1 => plan_moves(&new, &old, &columns[1..], moves)?,
+            Some(old) => check_made_by_save(&old, 0).map(|()| moves.push((new, old)))?,
+            None => moves.push((new, old.join(name))),
+        }
+    }
+    Ok(())
+}
+
+/// The names in one level of a table, which must be that of `column`. Other tools may escape a value otherwise.
+pub(in crate::io) fn folders_by_value(level: &Path, column: &str) -> io::Result<HashMap<(Vec<u8>, bool), OsString>> {
+    let mut names = HashMap::new();
+    for entry in fs::read_dir(level)? {
+        let (name, kind) = entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?)))?;
+        let value = unescaped(&name);
+        if kind.is_dir() && value.0.starts_with(format!("{column}=").as_bytes()) {
+            names.insert(value, name);
+        } else if !starts_with(&name, ".") && (!starts_with(&name, "_") || kind.is_dir()) {
+            let level = level.display();
+            return Err(io::Error::other(format!(
+                "{level} holds {name:?}, so it is not partitioned by `{column}` alone"
+            )));
+        }
+    }
+    Ok(names)
+}
+
+/// Also says whether the name is that of null.
+fn unescaped(name: &OsStr) -> (Vec<u8>, bool) {
+    let name = name.as_encoded_bytes();
+    (percent_decode(name).collect(), name.ends_with(crate::io::folders::HIVE_NULL.as_bytes()))
+}
+
+fn starts_with(name: &OsStr, prefix: &str) -> bool {
+    name.as_encoded_bytes().starts_with(prefix.as_bytes())
+}
