@@ -16,6 +16,7 @@ MODULES = [
     "observe",
     "cluster",
     "schedule",
+    "storage",
     "plan",
     "fusion",
     "shuffle",

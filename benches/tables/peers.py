@@ -20,6 +20,10 @@ from data import TYPES
 Rows = Sequence[Sequence[Any]]
 
 SORT_KEY = ["l_shipdate", "l_partkey"]
+DAYS = """
+    SELECT dayofyear(l_shipdate) AS day, l_orderkey AS "order", l_partkey AS part, l_extendedprice AS price,
+        l_comment AS comment
+    FROM {} WHERE l_partkey % 3 = 0"""
 
 SQL = {
     "aggregate": """
@@ -50,6 +54,9 @@ def duckdb_source(types: dict[str, str], kind: str, path: Path) -> str:
 def run_duckdb(job: str, source: str, output: Path) -> Rows:
     if job in SQL:
         return duckdb.execute(SQL[job].format(source)).fetchall()
+    if job == "days-to-parquet":
+        duckdb.sql(f"COPY ({DAYS.format(source)}) TO '{output}' (FORMAT parquet, PARTITION_BY day)")
+        return []
     verb, kind = job.split("-to-")
     order = f"ORDER BY {', '.join(SORT_KEY)}" if verb == "sort" else ""
     duckdb.sql(f"COPY (FROM {source} {order}) TO '{output}/all.{kind}' (FORMAT {kind.replace('jsonl', 'json')})")
@@ -78,6 +85,10 @@ def run_polars(job: str, rows: pl.LazyFrame, output: Path) -> Rows:
             rows.sink_parquet(output / "all.parquet", compression="snappy")
         case "sort-to-parquet":
             rows.sort(SORT_KEY).sink_parquet(output / "all.parquet", compression="snappy")
+        case "days-to-parquet":
+            kept = {"order": "l_orderkey", "part": "l_partkey", "price": "l_extendedprice", "comment": "l_comment"}
+            rows = rows.filter(pl.col("l_partkey") % 3 == 0).select(day=shipped.dt.ordinal_day(), **kept)
+            rows.sink_parquet(pl.PartitionBy(output, key="day", include_key=False), compression="snappy")
         case "aggregate":
             discounted, quantity = price * (1 - discount), pl.col("l_quantity")
             sums = [quantity, price, discounted, discounted * (1 + pl.col("l_tax"))]
@@ -132,7 +143,7 @@ def main() -> None:
     start = time.perf_counter()
     answer = run()
     # Our saves are on the disk when they return.
-    for saved in Path(output).iterdir():
+    for saved in Path(output).rglob("*.*"):
         with saved.open("rb") as file:
             os.fsync(file)
     seconds = time.perf_counter() - start

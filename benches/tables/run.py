@@ -48,7 +48,7 @@ def is_same(a: list[str], b: list[str]) -> bool:
 
 
 def digest_of_copy(output: Path, kind: str) -> list[str]:
-    source = duckdb_source(data.LINEITEM, kind, output / f"*.{kind}")
+    source = duckdb_source(data.LINEITEM, kind, output / f"**/*.{kind}")
     return [
         f"#{value}" for value in duckdb.execute(f"SELECT count(*), sum(hash(line)) FROM {source} line").fetchall()[0]
     ]
@@ -64,7 +64,7 @@ def measure(engines: dict[str, list[str]], kind: str, args: argparse.Namespace) 
             shutil.rmtree(output, ignore_errors=True)
             *answer, seconds = subprocess.check_output(runs.command, env=os.environ | threads, text=True).splitlines()
             if not runs.seconds:
-                saved = [path for path in output.glob("*.*")]
+                saved = [path for path in output.rglob("*.*")]
                 runs.answer = digest_of_copy(output, saved[0].suffix[1:]) if saved else answer
                 runs.saved_bytes = sum(path.stat().st_size for path in saved)
             runs.seconds.append(float(seconds))
@@ -142,8 +142,9 @@ def main() -> None:
     for job in [f"copy-to-{kind}" for kind in FORMATS]:
         if is_wanted(job, "csv"):
             beside_peers(job, "csv", args)
-    if is_wanted("sort-to-parquet", "parquet"):
-        beside_peers("sort-to-parquet", "parquet", args)
+    for job in ["sort-to-parquet", "days-to-parquet"]:
+        if is_wanted(job, "parquet"):
+            beside_peers(job, "parquet", args)
     for kind in ["parquet", "csv"]:
         queries = [query for query in tpch.PARAMETERS if is_wanted(f"q{query}", kind)]
         report_mean([query_beside_peers(query, kind, args) for query in queries], len(tpch.PARAMETERS))

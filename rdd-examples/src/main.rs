@@ -4,6 +4,8 @@ mod dedup;
 mod flights;
 mod input;
 mod kmeans;
+#[cfg(feature = "parquet")]
+mod lake;
 mod pagerank;
 mod sessions;
 mod settings;
@@ -43,6 +45,8 @@ enum Example {
     Pagerank(pagerank::Args),
     Kmeans(kmeans::Args),
     Dedup(dedup::Args),
+    #[cfg(feature = "parquet")]
+    Lake(lake::Args),
     Yardstick(yardstick::Args),
     Stress(stress::Args),
 }
@@ -73,6 +77,8 @@ fn run(Cli { example, settings }: Cli) -> Result {
         Example::Pagerank(args) => pagerank::run(&cx()?, args, out)?,
         Example::Kmeans(args) => kmeans::run(&cx()?, args, out)?,
         Example::Dedup(args) => dedup::run(&cx()?, args, out)?,
+        #[cfg(feature = "parquet")]
+        Example::Lake(args) => lake::run(&cx()?, args, out)?,
         Example::Yardstick(args) => yardstick::run(&cx()?, args, out)?,
         Example::Stress(args) => stress::run(&settings, args, out)?,
     }

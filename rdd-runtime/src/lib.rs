@@ -31,6 +31,7 @@ mod plan;
 mod rdd;
 mod schedule;
 mod shuffle;
+mod storage;
 mod store;
 
 pub use base::settings::Builder;

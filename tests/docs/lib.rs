@@ -16,6 +16,7 @@ pages! {
     files: "docs/files.md",
     from_spark: "docs/from-spark.md",
     guide: "docs/guide.md",
+    lakes: "docs/lakes.md",
     memory: "docs/memory.md",
     performance: "docs/performance.md",
     types: "docs/types.md",

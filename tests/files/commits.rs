@@ -39,7 +39,7 @@ fn a_write_that_fails_only_when_it_is_synced_fails_the_save() -> Result<()> {
     let target = folder.join("out");
     for output in [Output::file(&target), Output::dir(&target)] {
         // The rows of the last partition are in part 2 of a folder, and in part 3 of a file.
-        let over_quota = |path: &Path| match path.ends_with("2.unfinished") {
+        let over_quota = |path: &Path| match path.ends_with("00002.unfinished") {
             true => Err(std::io::ErrorKind::QuotaExceeded.into()),
             false => Ok(()),
         };

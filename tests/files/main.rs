@@ -4,6 +4,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod archives;
 mod changing_inputs;
 mod commits;
 mod csv;
@@ -14,6 +15,9 @@ mod interop;
 mod json;
 mod known_types;
 mod lent_rows;
+mod objects;
 mod parquet_saves;
+mod partitioned;
 mod saves;
 mod text;
+mod within;

@@ -55,6 +55,26 @@ pub fn many_files(cx: &RddContext) -> Result {
     expect("files in their places", numbers.zip_with_index().filter(|(n, index)| n == index).count()?, FILES)
 }
 
+pub fn many_folders(cx: &RddContext) -> Result {
+    const ROWS: u64 = 2_000_000;
+    #[derive(Serialize, Deserialize)]
+    struct Event {
+        device: u64,
+        id: u64,
+        text: String,
+    }
+    let events = cx.range(0..ROWS).map(|id| Event { device: scattered(id, 10_000), id, text: format!("{id:>60}") });
+    let folder = tempfile::tempdir()?;
+    let path = cx.once(|| folder.path().join("events"))?;
+    let output = Output::dir(&path).partition_by(["device"]);
+    #[cfg(feature = "parquet")]
+    let saved = events.save_as_parquet(output).map(|()| cx.parquet_file::<Event>(&path))?;
+    #[cfg(not(feature = "parquet"))]
+    let saved = events.save_as_csv(output).map(|()| cx.csv_file::<Event>(&path))?;
+    let in_place = saved.filter(|event| event.device == scattered(event.id, 10_000));
+    expect("rows in their folders", in_place.map(|event| event.id).sum()?, sum_below(ROWS))
+}
+
 pub fn compressing_threads(cx: &RddContext) -> Result {
     let cx = RddContext::builder().memory(cx.memory()).threads(64).build()?;
     let count = 2 * cx.memory() as u64 / 64;

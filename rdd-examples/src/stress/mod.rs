@@ -68,6 +68,7 @@ const CASES: &[Case] = &[
     case("chain", 16, operators::several_shuffles, "Several shuffles alive in one stage"),
     case("results", 16, results::large_accumulators, "1 MiB results of 1,000 partitions, one of them slow"),
     case("many-files", 16, files::many_files, "300,000 input files in one folder"),
+    case("many-folders", 64, files::many_folders, "Two million rows into 10,000 folders; run it under `ulimit -n 64`"),
     case("zstd", 256, files::compressing_threads, "A zstd save on 64 threads, and reading it back"),
     case("sort-keys", 128, sizes::huge_sort_keys, "A sort whose keys have 1 to 10 MiB"),
 ];

@@ -162,6 +162,11 @@ impl Error {
     /// An error that reads "`what_failed`: `cause`".
     #[cold]
     pub(crate) fn because(kind: ErrorKind, what_failed: &dyn fmt::Display, cause: BoxError) -> Self {
+        // A reader or a writer that has waited in vain says so as an `io::Error`.
+        let inner = cause.downcast_ref::<io::Error>().and_then(|cause| cause.get_ref()?.downcast_ref::<Self>());
+        if inner.is_some_and(|inner| inner.kind() == ErrorKind::Cancelled) {
+            return Self::cancelled();
+        }
         let system_code = cause.downcast_ref::<io::Error>().and_then(io::Error::raw_os_error);
         let Some(code) = system_code else {
             return Self::new(kind, format!("{what_failed}: {cause}")).quoting(cause);

@@ -37,3 +37,10 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     counts::LOCKS.add(1);
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
+
+/// Sixteen hexadecimal digits that no other call in any process gives, as far as chance can see to that.
+#[cfg(feature = "object-store")]
+pub(crate) fn unique_name() -> String {
+    use std::hash::BuildHasher;
+    format!("{:016x}", std::hash::RandomState::new().hash_one(()))
+}

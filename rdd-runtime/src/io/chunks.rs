@@ -101,7 +101,7 @@ pub(super) fn too_long(limit: usize) -> String {
 /// The start of the first line of `file` that starts at one of `offsets`, none of which is zero.
 pub(super) fn line_start(file: &InputFile, offsets: Range<u64>, longest_line: usize) -> io::Result<Option<u64>> {
     // One byte past the range tells a CR from a CRLF.
-    let bytes = file.open(offsets.start - 1)?.take((offsets.end - offsets.start).saturating_add(1));
+    let bytes = file.open(offsets.start - 1..offsets.start)?.take((offsets.end - offsets.start).saturating_add(1));
     let mut chunks = Chunks::new(Box::new(bytes), offsets.start - 1, longest_line);
     let start = chunks.next(0)?.map(|chunk| chunk.offset + first_line_len(chunk.bytes) as u64);
     Ok(start.filter(|start| offsets.contains(start)))

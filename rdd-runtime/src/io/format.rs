@@ -14,6 +14,8 @@ pub trait Format: Clone + Send + Sync + 'static {
     type Row<'r>;
     /// A row as an RDD has it.
     type Owned: 'static;
+    #[doc(hidden)]
+    const ACCESS: Access;
 
     #[doc(hidden)]
     fn own(row: Self::Row<'_>) -> Self::Owned;
@@ -27,6 +29,19 @@ pub trait Format: Clone + Send + Sync + 'static {
         out: &mut Out<'t, T, S>,
         body: impl for<'r> FnMut(&'r str, Self::Row<'r>, &mut Out<'t, T, S>) -> Result<()>,
     ) -> Result<()>;
+}
+
+/// How a format gets at the bytes of its files.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    /// From the file's start, and then from the piece's.
+    Lines,
+    /// From start to end, by the piece that owns the file.
+    WholeText,
+    /// Likewise, and an archive is one file.
+    WholeBinary,
+    /// At the places that the file's end names.
+    Footer,
 }
 
 /// A format that decodes text.
@@ -85,6 +100,7 @@ impl<F: Dated> Dated for WithOrigin<F> {}
 impl<F: Format> Format for WithOrigin<F> {
     type Row<'r> = (&'r str, F::Row<'r>);
     type Owned = (String, F::Owned);
+    const ACCESS: Access = F::ACCESS;
 
     fn own((file, row): Self::Row<'_>) -> Self::Owned {
         (file.to_owned(), F::own(row))

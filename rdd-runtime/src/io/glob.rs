@@ -75,9 +75,8 @@ impl Glob {
     }
 
     /// How `name` fits, in a folder with these `next_parts`. A hidden name fits only a part that starts as
-    /// it does. Spark's folder for a value of the column `_day`, such as `_day=1`, is not hidden.
+    /// it does.
     pub fn fit(&self, next_parts: &[usize], name: &str) -> Fit {
-        let is_hidden = |name: &str| name.starts_with('.') || name.starts_with('_') && !name.contains('=');
         let mut fit = Fit::default();
         for &index in next_parts {
             match self.parts.get(index) {
@@ -99,10 +98,27 @@ impl Glob {
         fit
     }
 
+    /// What every name that can fit in the root starts with.
+    #[cfg(feature = "object-store")]
+    pub fn start_of_names(&self) -> &str {
+        self.parts.first().and_then(|part| part.as_str().split(['*', '?', '[']).next()).unwrap_or_default()
+    }
+
+    /// Whether the glob can go on to any depth below a folder with these `next_parts`.
+    #[cfg(feature = "object-store")]
+    pub fn has_any_depth(&self, next_parts: &[usize]) -> bool {
+        next_parts.iter().any(|&index| self.parts.get(index).is_none_or(|part| part.as_str() == "**"))
+    }
+
     /// `index`, and the parts after it that can come next because `**` may stand for no folder.
     fn parts_from(&self, index: usize) -> impl Iterator<Item = usize> {
         index..=index + self.parts[index..].iter().take_while(|part| part.as_str() == "**").count()
     }
+}
+
+/// Spark's folder for a value of the column `_day`, such as `_day=1`, is not hidden.
+pub(super) fn is_hidden(name: &str) -> bool {
+    name.starts_with('.') || name.starts_with('_') && !name.contains('=')
 }
 
 /// Respells one name of a glob for the `glob` crate, which has no escapes, `[^…]` or named classes.

@@ -10,18 +10,29 @@ use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
+use super::Access;
+use super::compression::Codec;
 use super::text::SharedText;
 use crate::base::{BoxError, Error, ErrorKind, lock};
 use crate::codec::hash;
+use crate::storage::files::changed;
+use crate::storage::shown;
+
+pub(super) type ByteStream = Box<dyn Read + Send>;
+
+/// The last piece of a file has no end, since those under `/proc` claim to be empty.
+pub(super) const WHOLE_FILE: Range<u64> = 0..u64::MAX;
 
 /// What tells one content of a file from the next.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct FileVersion {
     pub len: u64,
-    /// A hash of the time of its last change, which a program can set back.
+    /// A hash of the time of its last change, which a program can set back. For an object, a hash of its tag.
     pub modified: u64,
     /// A hash of its inode, and of the time of that inode's last change, which no program can.
     pub inode: u64,
+    /// An object's ETag.
+    pub tag: Option<String>,
 }
 
 /// A file in a listing. A pipe or the like has no version.
@@ -34,28 +45,36 @@ pub(super) struct InputFile {
     pub path: PathBuf,
     pub name: String,
     pub len: u64,
-    version: Option<FileVersion>,
-    opened_streams: OpenedStreams,
+    /// That of the context, which limits what a codec may take.
+    pub budget: usize,
+    pub content: Content,
+}
+
+pub(super) enum Content {
+    File(FileVersion),
+    Pipe(OpenedStreams),
+    /// A file in an archive, until it is opened.
+    #[cfg(feature = "archives")]
+    Member(Mutex<Option<ByteStream>>),
+    #[cfg(feature = "object-store")]
+    Object(Arc<crate::storage::objects::OpenObject>),
 }
 
 /// The bytes of one file that fall to one partition.
+#[derive(Clone)]
 pub struct Piece<'l> {
     pub(super) file: &'l InputFile,
-    /// The first of all the source's files, which others can be compared with.
-    #[cfg(feature = "parquet")]
-    pub(super) first_file: &'l InputFile,
-    /// `None` if another reading of the piece has counted that.
-    #[cfg(feature = "parquet")]
-    pub(super) passed_over: Option<&'l crate::observe::PassedOver>,
-    pub(super) shared: &'l SharedText,
-    /// The last piece of a file has no end, since those under `/proc` claim to be empty.
     pub(super) range: Range<u64>,
+    pub(super) access: Access,
+    pub(super) shared: &'l SharedText,
+    #[cfg(feature = "parquet")]
+    pub(super) source: &'l super::source::Reading<'l>,
 }
 
 impl FileVersion {
     pub fn of(metadata: &Metadata) -> Option<Self> {
         let (modified, inode) = (hash(metadata.modified().ok()), hash((inode(metadata), inode_changed(metadata))));
-        metadata.is_file().then_some(Self { len: metadata.len(), modified, inode })
+        metadata.is_file().then_some(Self { len: metadata.len(), modified, inode, tag: None })
     }
 }
 
@@ -79,7 +98,7 @@ fn inode_changed(metadata: &Metadata) -> (i64, i64) {
 fn inode_changed(_: &Metadata) {}
 
 pub(super) fn unreadable(path: &Path, cause: impl Into<BoxError>) -> Error {
-    Error::because(ErrorKind::Input, &format_args!("cannot read {}", path.display()), cause.into())
+    Error::because(ErrorKind::Input, &format_args!("cannot read {}", shown(path)), cause.into())
 }
 
 impl Piece<'_> {
@@ -87,48 +106,78 @@ impl Piece<'_> {
     pub(super) fn owns_file(&self) -> bool {
         self.range.contains(&(self.file.len / 2))
     }
+
+    pub(super) fn likely_range(&self) -> Range<u64> {
+        likely_range((&self.file.path, self.file.len), &self.range, self.access)
+    }
+}
+
+/// The bytes that the piece with `range` will read from start to end, as far as the file's name tells.
+pub(super) fn likely_range((path, len): (&Path, u64), range: &Range<u64>, access: Access) -> Range<u64> {
+    match access {
+        Access::Lines if Codec::of_name(path).is_none() => range.clone(),
+        _ if range.contains(&(len / 2)) => WHOLE_FILE,
+        _ => 0..0,
+    }
 }
 
 impl InputFile {
-    pub fn new((path, version): Listed, opened_streams: &OpenedStreams) -> Self {
-        let (name, len) = (path.display().to_string(), version.map_or(0, |version| version.len));
-        Self { path: path.into(), name, len, version, opened_streams: opened_streams.clone() }
+    pub fn new(path: PathBuf, len: u64, budget: usize, content: Content) -> Self {
+        Self { name: path.display().to_string(), path, len, budget, content }
     }
 
+    /// Whether it can only be read once, from its start.
     pub fn is_stream(&self) -> bool {
-        self.version.is_none()
+        !matches!(self.content, Content::File(_)) && !self.is_remote()
+    }
+
+    pub fn is_remote(&self) -> bool {
+        #[cfg(feature = "object-store")]
+        if let Content::Object(_) = self.content {
+            return true;
+        }
+        false
     }
 
     pub fn error(&self, cause: impl Into<BoxError>) -> Error {
         unreadable(&self.path, cause)
     }
 
-    /// The bytes from `offset` on.
-    pub fn open(&self, offset: u64) -> io::Result<Unchanged> {
-        if self.is_stream() && !lock(&self.opened_streams).insert(self.path.clone()) {
-            return Err(io::Error::other("a pipe can be read only once; `cache` its rows"));
+    /// The bytes from `likely.start` on. The reader is likely to stop soon after `likely.end`.
+    pub fn open(&self, likely: Range<u64>) -> io::Result<ByteStream> {
+        const READ_ONCE: &str = "a pipe can be read only once; `cache` its rows";
+        match &self.content {
+            Content::File(version) => Ok(Box::new(Unchanged::open(&self.path, version, likely.start)?)),
+            Content::Pipe(opened) if lock(opened).insert(self.path.clone()) => Ok(Box::new(File::open(&self.path)?)),
+            Content::Pipe(_) => Err(io::Error::other(READ_ONCE)),
+            #[cfg(feature = "archives")]
+            Content::Member(bytes) => Ok(lock(bytes).take().expect("a piece opens a stream once")),
+            #[cfg(feature = "object-store")]
+            Content::Object(object) => {
+                Ok(Box::new(object.read(likely.start..likely.end.saturating_add(super::objects::MARGIN))))
+            }
         }
-        let mut file = File::open(&self.path)?;
-        if offset > 0 {
-            file.seek(SeekFrom::Start(offset))?;
-        }
-        Ok(Unchanged { file, version: self.version })
     }
 }
 
 /// An open file, of which no byte is given out unless it is still the version that was listed.
 pub(super) struct Unchanged {
     pub file: File,
-    version: Option<FileVersion>,
+    version: FileVersion,
 }
 
 impl Unchanged {
+    pub fn open(path: &Path, version: &FileVersion, offset: u64) -> io::Result<Self> {
+        let mut file = File::open(path)?;
+        if offset > 0 {
+            file.seek(SeekFrom::Start(offset))?;
+        }
+        Ok(Self { file, version: version.clone() })
+    }
+
     /// Must be called after reading from `file`, and before using what was read.
     pub fn check(&self) -> io::Result<()> {
-        if self.version.is_none() || FileVersion::of(&self.file.metadata()?) == self.version {
-            return Ok(());
-        }
-        Err(io::Error::other("it has changed since this action listed it; run the action again, or read a copy"))
+        if FileVersion::of(&self.file.metadata()?).as_ref() == Some(&self.version) { Ok(()) } else { Err(changed()) }
     }
 }
 

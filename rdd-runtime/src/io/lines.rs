@@ -5,7 +5,7 @@ use std::io::Write;
 
 use super::chunks::{first_line_len, too_long};
 use super::text::{Position, TextInput};
-use super::{BOM, Encodes, Encoding, Format, Options, Piece, Textual, each_line};
+use super::{Access, BOM, Encodes, Encoding, Format, Options, Piece, Textual, each_line};
 use crate::base::{Error, ErrorKind, Result};
 use crate::fusion::{Out, Sink};
 
@@ -18,6 +18,7 @@ impl Textual for Lines {}
 impl Format for Lines {
     type Row<'r> = &'r str;
     type Owned = String;
+    const ACCESS: Access = Access::Lines;
 
     #[inline(always)]
     fn own(line: &str) -> String {

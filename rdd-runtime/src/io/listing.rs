@@ -1,239 +1,86 @@
-//! Which files a source reads, and which pieces of them fall to each partition.
+//! The files that one action has found for a source, and which pieces of them fall to each partition.
 //!
 //! There may be millions of files, so a listing is sorted and kept in the store, as rows are.
 
-use std::cell::Cell;
-use std::collections::HashMap;
-use std::ffi::OsStr;
+use std::collections::{HashMap, VecDeque};
 use std::ops::{ControlFlow, Range};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use super::foreign::refuse_url;
-use super::glob::{Glob, expand_braces};
-use super::input::{FileVersion, InputFile, Listed, OpenedStreams, Piece, unreadable};
+use super::Options;
+use super::input::{Listed, WHOLE_FILE};
 use super::text::SharedText;
-use super::walk::{PassesOver, Visit, each_file};
-use super::{Options, Within};
-use crate::base::{Result, Site, catch, lock, slice};
+use super::walk::Visit;
+use crate::base::{Result, Site, lock, slice};
 use crate::codec::{Decoder, encode, hash};
-use crate::observe::{PassedOver, Unread};
 use crate::plan::FilesVersion;
-use crate::schedule::{Job, PerAction, Task};
+use crate::schedule::{Job, Task};
 use crate::shuffle::sort_buckets;
 use crate::store::{Run, Window, Writer};
 
 /// A task decodes up to this much of a listing before it comes to its own files.
 const PAGE_BYTES: usize = 16 << 10;
 
-/// What a source reads: a file, a folder or a glob, or a list of those.
-///
-/// A folder stands for all files in and below it, by name. There, and among a glob's matches, names
-/// that start with `_` or `.` are passed over, unless the pattern for that name starts so too. A glob
-/// is as in bash, with `*`, `**`, `?`, `[…]` and `{…}`. One that matches nothing is an error, and a path
-/// that exists is never taken for a glob.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Paths(Vec<PathBuf>);
-
-macro_rules! conversions {
-    (one: $($one:ty),*; many: $([$($generics:tt)*] $many:ty),*) => {
-        $(impl From<$one> for Paths {
-            fn from(path: $one) -> Self {
-                Self(vec![path.into()])
-            }
-        })*
-
-        $(impl<P: AsRef<Path>, $($generics)*> From<$many> for Paths {
-            fn from(paths: $many) -> Self {
-                Self(paths.iter().map(|path| path.as_ref().to_owned()).collect())
-            }
-        })*
-    };
-}
-
-conversions! {
-    one: &str, String, &String, &Path, PathBuf, &PathBuf;
-    many: [] &[P], [] Vec<P>, [] &Vec<P>, [const N: usize] [P; N], [const N: usize] &[P; N]
-}
-
-impl<P: AsRef<Path>> FromIterator<P> for Paths {
-    fn from_iter<I: IntoIterator<Item = P>>(paths: I) -> Self {
-        Self(paths.into_iter().map(|path| path.as_ref().to_owned()).collect())
-    }
-}
-
-type FileFilter = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
-
-/// Paths, and the files that each running action has found there.
-pub(crate) struct Inputs {
-    paths: Paths,
-    ranges: Vec<Within>,
-    filters: Vec<FileFilter>,
-    pub passed_over: Arc<PassedOver>,
-    listings: PerAction<Arc<Listing>>,
-    opened_streams: OpenedStreams,
-}
+/// Visits the files that one path stands for.
+pub(super) type FindFiles<'f> = &'f mut dyn FnMut(Visit<'_>) -> Result<()>;
 
 /// Files laid end to end. An empty one takes a byte, so that some partition has it.
 #[derive(Default)]
-struct Listing {
+pub(super) struct Listing {
     /// Encoded files, each page with the place of its first.
     pages: Vec<(u64, Run)>,
-    first: Option<Listed>,
+    pub first: Option<Listed>,
     len: u64,
-    version: FilesVersion,
+    pub version: FilesVersion,
     /// For each file that is in several partitions, by its place and a hash of the options that it is read with.
     shared: Mutex<HashMap<(u64, u64), Arc<SharedText>>>,
+    #[cfg(feature = "parquet")]
+    pub units_of_first_file: std::sync::OnceLock<super::parquet::Units>,
 }
 
-impl Inputs {
-    pub fn new(paths: Paths) -> Self {
-        let (ranges, filters, passed_over, listings, opened_streams) = Default::default();
-        Self { paths, ranges, filters, passed_over, listings, opened_streams }
-    }
+/// The bytes of one file that fall to one partition.
+pub(super) struct Cut {
+    pub file: Listed,
+    pub range: Range<u64>,
+    /// Where the file starts in the listing.
+    place: u64,
+}
 
-    /// The same inputs, without the folders that `range` rules out, and the files that `filter` refuses.
-    pub fn narrowed(&self, range: Option<Within>, filter: Option<FileFilter>) -> Self {
-        let reason =
-            range.as_ref().map_or("after filter_files".to_owned(), |range| format!("with {}", range.description));
-        Self {
-            ranges: self.ranges.iter().cloned().chain(range).collect(),
-            filters: self.filters.iter().cloned().chain(filter).collect(),
-            passed_over: Arc::new(PassedOver::because([&self.passed_over.reasons[..], &[reason]].concat())),
-            opened_streams: self.opened_streams.clone(),
-            ..Self::new(self.paths.clone())
-        }
-    }
+pub(super) struct Cuts<'l> {
+    pages: std::slice::Iter<'l, (u64, Run)>,
+    /// The partition's places in the listing.
+    own: Range<u64>,
+    of_page: VecDeque<Cut>,
+}
 
-    /// Fails if a path stands for nothing, so that a mistyped one is found before any stage has run. Where some are
-    /// passed over, this goes through all, so that a plan can say how many.
-    pub fn check(&self) -> Result<()> {
-        let flow = if self.passed_over.reasons.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
-        self.passed_over.clear();
-        catch(|| self.each_path(&mut |path| self.each_wanted_file(path, &mut |_, _| Ok(flow))))
-    }
-
-    fn each_wanted_file(&self, path: &Path, visit: Visit<'_>) -> Result<()> {
-        let passes_over = |name: &OsStr| {
-            let is_ruled_out = self.ranges.iter().any(|range| range.rules_out_folder(name));
-            self.passed_over.add(Unread::Folder, is_ruled_out.into());
-            is_ruled_out
-        };
-        each_file_of(path, &passes_over, &mut |file, metadata| {
-            if self.filters.iter().all(|keeps| keeps(file)) {
-                return visit(file, metadata);
-            }
-            self.passed_over.add(Unread::File, 1);
-            Ok(ControlFlow::Continue(()))
-        })
-    }
-
-    /// Lists the files for `job`, unless it has done so, and returns their version.
-    pub fn pin(&self, job: &Job, site: Site) -> Result<FilesVersion> {
-        if let Some(listing) = self.listings.get(job.id) {
-            return Ok(listing.version.clone());
-        }
-        let mut lister = Lister::new(job, site);
-        self.passed_over.clear();
-        self.each_path(&mut |path| lister.add_sorted(&|visit| self.each_wanted_file(path, visit)))?;
-        let listing = lister.finish()?;
-        let version = listing.version.clone();
-        self.listings.set(job, Arc::new(listing));
-        Ok(version)
-    }
-
-    /// Calls `read` with each piece of a file that falls to `partition`.
-    pub fn each_piece(
-        &self,
-        task: &Task,
-        (partition, partitions): (usize, usize),
-        options: &Options,
-        read: &mut dyn FnMut(&Piece<'_>) -> Result<()>,
-    ) -> Result<()> {
-        let listing = self.listings.get(task.action).expect("a stage pins its files before it runs");
-        if listing.version.stream.is_some() {
-            task.turns.stay_alone();
-        }
-        let Range { start, end } = slice(listing.len, partition, partitions);
-        let first_page = listing.pages.partition_point(|(place, _)| *place <= start).saturating_sub(1);
-        #[cfg(feature = "parquet")]
-        let first_file = &InputFile::new(listing.first.clone().unwrap_or_default(), &self.opened_streams);
-        let mut window = Window::default();
-        for &(mut place, ref page) in listing.pages[first_page..].iter().take_while(|page| page.0 < end && start < end)
+impl Cuts<'_> {
+    pub fn next(&mut self) -> Result<Option<Cut>> {
+        let Range { start, end } = self.own;
+        while self.of_page.is_empty()
+            && let Some(&(mut place, ref page)) = self.pages.next().filter(|page| page.0 < end && start < end)
         {
+            let mut window = Window::default();
             let mut files = Decoder::new(page.read(0, &mut window)?);
             while place < end && !files.is_empty() {
-                let listed: Listed = files.read()?;
-                let file_end = place + span_of(&listed);
+                let file: Listed = files.read()?;
+                let file_end = place + span_of(&file);
                 if file_end > start {
-                    let range = start.saturating_sub(place)..if end < file_end { end - place } else { u64::MAX };
-                    let file = &InputFile::new(listed, &self.opened_streams);
-                    let is_whole = range == (0..u64::MAX);
-                    let shared = if is_whole {
-                        Arc::default()
-                    } else {
-                        lock(&listing.shared).entry((place, hash(options))).or_default().clone()
-                    };
-                    read(&Piece {
-                        file,
-                        shared: &shared,
-                        #[cfg(feature = "parquet")]
-                        first_file,
-                        #[cfg(feature = "parquet")]
-                        passed_over: task.turns.tally().is_none().then_some(&self.passed_over),
-                        range,
-                    })?;
+                    let range = start.saturating_sub(place)..if end < file_end { end - place } else { WHOLE_FILE.end };
+                    self.of_page.push_back(Cut { file, range, place });
                 }
                 place = file_end;
             }
         }
-        Ok(())
-    }
-
-    fn each_path(&self, visit: &mut dyn FnMut(&Path) -> Result<()>) -> Result<()> {
-        for path in &self.paths.0 {
-            if path.exists() {
-                visit(path)?;
-            } else {
-                refuse_url(path).map_err(|problem| unreadable(path, problem))?;
-                expand_braces(path)
-                    .map_err(|problem| unreadable(path, problem))?
-                    .iter()
-                    .try_for_each(|path| visit(path))?;
-            }
-        }
-        Ok(())
+        Ok(self.of_page.pop_front())
     }
 }
 
 fn span_of((_, version): &Listed) -> u64 {
-    version.map_or(0, |version| version.len).max(1)
-}
-
-/// Visits the file at `path`, or those of the folder or the glob.
-fn each_file_of(path: &Path, passes_over: PassesOver<'_>, visit: Visit<'_>) -> Result<()> {
-    let missing = match path.metadata() {
-        Ok(metadata) if metadata.is_dir() => return each_file(&Glob::all_in(path), passes_over, visit),
-        Ok(metadata) => return visit(path, &metadata).map(drop),
-        Err(error) => error,
-    };
-    let glob = Glob::parse(path).map_err(|problem| unreadable(path, problem))?;
-    // What a folder that is passed over holds is not known, so it counts as a match.
-    let has_match = Cell::new(false);
-    let passes_over = |name: &OsStr| {
-        let is_passed_over = passes_over(name);
-        has_match.set(has_match.get() || is_passed_over);
-        is_passed_over
-    };
-    each_file(&glob.ok_or_else(|| unreadable(path, missing))?, &passes_over, &mut |file, metadata| {
-        has_match.set(true);
-        visit(file, metadata)
-    })?;
-    if has_match.get() { Ok(()) } else { Err(unreadable(path, "no file matches")) }
+    version.as_ref().map_or(0, |version| version.len).max(1)
 }
 
 /// A listing while it is made.
-struct Lister {
+pub(super) struct Lister {
     task: Task,
     listing: Listing,
     page: Vec<u8>,
@@ -241,16 +88,16 @@ struct Lister {
 }
 
 impl Lister {
-    fn new(job: &Job, site: Site) -> Self {
+    pub fn new(job: &Job, site: Site) -> Self {
         Self { task: job.bookkeeping_task(site), listing: Listing::default(), page: Vec::new(), page_place: 0 }
     }
 
     /// Adds the files that `each_file` visits, in the order of their names.
-    fn add_sorted(&mut self, each_file: &dyn Fn(Visit<'_>) -> Result<()>) -> Result<()> {
+    pub fn add_sorted(&mut self, each_file: FindFiles<'_>) -> Result<()> {
         let mut unsorted = Writer::small(&self.task.scratch, 1);
-        each_file(&mut |file, metadata| {
+        each_file(&mut |file, version| {
             self.task.poll()?;
-            let listed = (file.as_os_str(), FileVersion::of(metadata));
+            let listed = (file.as_os_str(), version);
             unsorted.push(0, |row| encode(&sort_key(file), row).and_then(|()| encode(&listed, row)))?;
             Ok(ControlFlow::Continue(()))
         })?;
@@ -273,17 +120,32 @@ impl Lister {
         })
     }
 
-    fn finish(mut self) -> Result<Listing> {
+    pub fn finish(mut self) -> Result<Listing> {
         self.listing.pages.push((self.page_place, Run::of(&self.task.scratch, &self.page)?));
         Ok(self.listing)
     }
 }
 
 impl Listing {
+    /// The part of each file that falls to `partition`.
+    pub fn cuts(&self, partition: usize, partitions: usize) -> Cuts<'_> {
+        let own = slice(self.len, partition, partitions);
+        let first_page = self.pages.partition_point(|(place, _)| *place <= own.start).saturating_sub(1);
+        Cuts { pages: self.pages[first_page..].iter(), own, of_page: VecDeque::new() }
+    }
+
+    /// What the pieces of the file that is cut share, if they read it with these options.
+    pub fn shared(&self, cut: &Cut, options: &Options) -> Arc<SharedText> {
+        if cut.range == WHOLE_FILE {
+            return Arc::default();
+        }
+        lock(&self.shared).entry((cut.place, hash(options))).or_default().clone()
+    }
+
     fn add(&mut self, listed: &Listed) {
         let (FilesVersion { portable, inodes, stream }, (path, file)) = (&mut self.version, listed);
-        *portable = hash((*portable, path, file.map(|file| (file.len, file.modified))));
-        *inodes = hash((*inodes, file.map(|file| file.inode)));
+        *portable = hash((*portable, path, file.as_ref().map(|file| (file.len, file.modified))));
+        *inodes = hash((*inodes, file.as_ref().map(|file| file.inode)));
         if file.is_none() {
             *stream = Some(path.into());
         }

@@ -1,15 +1,17 @@
 //! Where a save goes, and what it may replace.
 
+use std::fmt::{Debug, Display};
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::foreign::refuse_url;
+use super::compression::Compression;
 use super::staging::folders_by_value;
-use super::text::Compression;
 use crate::base::{BoxError, Error, ErrorKind};
+use crate::storage::{is_url, looks_like_url, shown};
 
 pub(super) const SUCCESS: &str = "_SUCCESS";
+pub(super) const EXISTS: &str = "it exists; `.overwrite()` on the `Output` replaces it";
 /// The formats and compressions that this library or Spark put in the name of a part.
 const EXTENSIONS: &[&str] = &[
     "avro",
@@ -36,7 +38,8 @@ const EXTENSIONS: &[&str] = &[
 /// Where a save goes. A bare path converts to one.
 ///
 /// A save is written beside its target and renamed into place, so the target is never partial, and a
-/// job may overwrite its own input. Missing parent folders are made.
+/// job may overwrite its own input. Missing parent folders are made. The path may be a URL such as
+/// `s3://bucket/key`, with its store's feature.
 ///
 /// # Examples
 /// ```
@@ -135,6 +138,10 @@ impl Output {
         !self.folder_columns.is_empty() || self.max_file_bytes.is_some()
     }
 
+    pub(super) fn replaces_anything(&self) -> bool {
+        self.replaces != Replaces::Nothing
+    }
+
     pub(super) fn replaces_partitions(&self) -> bool {
         self.replaces == Replaces::Partitions
     }
@@ -155,7 +162,7 @@ impl Output {
         } else if (0..columns.len()).any(|index| is_repeated(index) || columns[index].is_empty()) {
             Err(format!("the columns of `.partition_by(..)` must have different names, but are {columns:?}"))
         } else {
-            refuse_url(&self.path)
+            is_url(&self.path).map(drop).map_err(|error| error.to_string())
         }
     }
 
@@ -188,7 +195,7 @@ impl Output {
     }
 
     pub(super) fn error(&self, cause: impl Into<BoxError>) -> Error {
-        Error::because(ErrorKind::Output, &format_args!("cannot save to {}", self.path.display()), cause.into())
+        Error::because(ErrorKind::Output, &format_args!("cannot save to {}", shown(&self.path)), cause.into())
     }
 
     /// Whether something is there to be replaced.
@@ -198,8 +205,8 @@ impl Output {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
             target => target?,
         };
-        match (self.replaces != Replaces::Nothing, self.is_file()) {
-            (false, _) => refuse("it exists; `.overwrite()` on the `Output` replaces it"),
+        match (self.replaces_anything(), self.is_file()) {
+            (false, _) => refuse(EXISTS),
             (true, true) if target.is_file() => Ok(true),
             (true, true) => refuse("it is not a plain file, so it is not replaced"),
             (true, false) if !target.is_dir() => refuse("it is not a plain folder, so it is not replaced"),
@@ -218,17 +225,18 @@ pub(super) fn check_made_by_save(folder: &Path, depth: usize) -> io::Result<()> 
         if kind.is_dir() && depth > 0 && name.as_encoded_bytes().contains(&b'=') {
             check_made_by_save(&folder.join(name), depth - 1)?;
         } else if !kind.is_file() || !name.to_str().is_some_and(is_of_a_save) {
-            let folder = folder.file_name().unwrap_or_default().display();
-            return Err(io::Error::other(format!(
-                "{folder} holds {name:?}, which no save made, so it is not replaced"
-            )));
+            return Err(made_by_no_save(&folder.file_name().unwrap_or_default().display(), &name));
         }
     }
     Ok(())
 }
 
+pub(super) fn made_by_no_save(folder: &dyn Display, name: &dyn Debug) -> io::Error {
+    io::Error::other(format!("{folder} holds {name:?}, which no save made, so it is not replaced"))
+}
+
 /// Whether this library or Spark, with its checksums, would give a file this name.
-fn is_of_a_save(name: &str) -> bool {
+pub(super) fn is_of_a_save(name: &str) -> bool {
     let name = name.strip_prefix('.').and_then(|name| name.strip_suffix(".crc")).unwrap_or(name);
     let Some(rest) = name.strip_prefix("part-") else { return name == SUCCESS };
     // Spark writes names like `part-00000-<uuid>-c000.snappy.parquet`, and `.c000` in partitioned folders.
@@ -243,8 +251,9 @@ fn is_of_a_save(name: &str) -> bool {
 
 impl<P: AsRef<Path>> From<P> for Output {
     fn from(path: P) -> Self {
+        let path = path.as_ref();
         Self {
-            path: path.as_ref().components().collect(),
+            path: if looks_like_url(path) { path.to_owned() } else { path.components().collect() },
             kind: None,
             replaces: Replaces::Nothing,
             folder_columns: Vec::new(),

@@ -1,15 +1,15 @@
 //! One partition of a save in a text format.
 
-use std::fs::File;
 use std::io::{self, Write};
 
 use zstd::zstd_safe::CParameter;
 
-use super::text::Compression;
+use super::compression::Compression;
 use super::{Staging, TableFormat};
 use crate::base::Result;
 use crate::codec::Played;
 use crate::fusion::Recording;
+use crate::storage::files::NewFile;
 
 const WRITE_BYTES: usize = 128 << 10;
 /// The window of zstd's default level, and the smallest that still holds one of its blocks.
@@ -127,7 +127,7 @@ impl<E: Encoding> Part<E> {
             let mut file = PartFile::create(staging, index)?;
             file.write(&preamble).and_then(|()| file.finish())?;
         }
-        staging.commit(preambles.len() + usize::from(is_file))
+        staging.commit(Some(preambles.len() + usize::from(is_file)))
     }
 }
 
@@ -167,29 +167,28 @@ impl<E: for<'t> Encodes<Played<'t>>> TableFormat for E {
 
 struct PartFile {
     staging: Staging,
-    index: usize,
     writer: Compressor,
     /// The bytes so far, before they are compressed.
     len: u64,
 }
 
 enum Compressor {
-    Plain(File),
-    Gzip(flate2::write::GzEncoder<File>),
-    Zstd(zstd::Encoder<'static, File>),
+    Plain(Box<dyn NewFile>),
+    Gzip(flate2::write::GzEncoder<Box<dyn NewFile>>),
+    Zstd(zstd::Encoder<'static, Box<dyn NewFile>>),
 }
 
 impl PartFile {
     fn create(staging: &Staging, index: usize) -> Result<Self> {
         let output = &staging.output;
-        let writer = File::create(staging.part(index)).and_then(|file| match output.compression {
+        let writer = staging.create(index).and_then(|file| match output.compression {
             None => Ok(Compressor::Plain(file)),
             Some(Compression::Gzip) => {
                 Ok(Compressor::Gzip(flate2::write::GzEncoder::new(file, flate2::Compression::default())))
             }
             Some(Compression::Zstd) => zstd_encoder(file, staging.task_memory).map(Compressor::Zstd),
         });
-        Ok(Self { writer: writer.map_err(|error| output.error(error))?, staging: staging.clone(), index, len: 0 })
+        Ok(Self { writer: writer.map_err(|error| output.error(error))?, staging: staging.clone(), len: 0 })
     }
 
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
@@ -203,18 +202,17 @@ impl PartFile {
     }
 
     fn finish(self) -> Result<()> {
-        let file: io::Result<File> = match self.writer {
+        let file = match self.writer {
             Compressor::Plain(file) => Ok(file),
             Compressor::Gzip(encoder) => encoder.finish(),
             Compressor::Zstd(encoder) => encoder.finish(),
         };
-        let synced = file.and_then(|file| self.staging.sync_part(self.index, &file));
-        synced.map_err(|error| self.staging.output.error(error))
+        file.and_then(NewFile::finish).map_err(|error| self.staging.output.error(error))
     }
 }
 
 /// An encoder that takes about twice `memory`, where the default's 3.5 MiB would be more than that.
-fn zstd_encoder(file: File, memory: usize) -> io::Result<zstd::Encoder<'static, File>> {
+fn zstd_encoder<W: Write>(file: W, memory: usize) -> io::Result<zstd::Encoder<'static, W>> {
     let window_log = (memory / 2).clamp(*ZSTD_WINDOWS.start(), *ZSTD_WINDOWS.end()).ilog2();
     let mut encoder = zstd::Encoder::new(file, 0)?;
     encoder.include_checksum(true)?;

@@ -6,7 +6,8 @@ use std::marker::PhantomData;
 use serde::de::{Deserialize, DeserializeOwned};
 
 use super::{
-    BadRecord, Columnar, CsvReader, Dated, Format, JsonFileReader, JsonLinesReader, Options, Piece, Tabular, Textual,
+    Access, BadRecord, Columnar, CsvReader, Dated, Format, JsonFileReader, JsonLinesReader, Options, Piece, Tabular,
+    Textual,
 };
 use crate::base::Result;
 use crate::fusion::{Out, Sink};
@@ -63,6 +64,8 @@ impl<F: for<'r> Lend<'r> + ?Sized + 'static> RowType for LentRow<F> {
 pub trait RecordReader: 'static {
     /// The name of its source.
     const OPERATOR: &'static str;
+    #[doc(hidden)]
+    const ACCESS: Access = Access::Lines;
 
     /// Calls `body` with each record that starts in `piece`, after the name of its file.
     #[doc(hidden)]
@@ -89,6 +92,7 @@ impl<R> Dated for Records<JsonFileReader, R> {}
 impl<Reader: RecordReader, R: RowType> Format for Records<Reader, R> {
     type Row<'r> = Result<R::Row<'r>, BadRecord>;
     type Owned = Result<R::Owned, BadRecord>;
+    const ACCESS: Access = Reader::ACCESS;
 
     fn own(row: Self::Row<'_>) -> Self::Owned {
         row.map(R::own)
@@ -136,6 +140,7 @@ impl<F: Dated> Dated for Strict<F> {}
 impl<Reader: RecordReader, R: RowType> Format for Strict<Records<Reader, R>> {
     type Row<'r> = R::Row<'r>;
     type Owned = R::Owned;
+    const ACCESS: Access = Reader::ACCESS;
 
     #[inline(always)]
     fn own(row: Self::Row<'_>) -> R::Owned {

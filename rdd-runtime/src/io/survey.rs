@@ -15,6 +15,8 @@ use crate::base::lock;
 
 /// A look back starts with short steps, since it often ends at once.
 const STEPS: Range<u64> = 16 << 10..1 << 20;
+/// In an object store, each step waits for an answer.
+const LONGEST_REMOTE_STEP: u64 = 16 << 20;
 
 /// What is known of some whole lines. The default is that of none.
 pub(super) trait Summary: Copy + Default {
@@ -66,7 +68,7 @@ impl<S: Summary> Survey<S> {
             let read_from = cut.map_or(known_end, |cut| cut - 1);
             let (mut from, mut fresh) = (read_from, S::default());
             if read_from < start {
-                let bytes = file.open(read_from)?.take(start - read_from);
+                let bytes = file.open(read_from..start)?.take(start - read_from);
                 let mut chunks = Chunks::new(Box::new(bytes), read_from, longest_line);
                 while let Some(Chunk { bytes, offset, .. }) = chunks.next(0)? {
                     let skipped = if cut.is_some() && offset == read_from { first_line_len(bytes) } else { 0 };
@@ -80,7 +82,7 @@ impl<S: Summary> Survey<S> {
             }
             (start, all) =
                 if from == known_end { (known_start, known.then(fresh).then(all)) } else { (from, fresh.then(all)) };
-            step = (2 * step).min(STEPS.end);
+            step = if file.is_remote() { (4 * step).min(LONGEST_REMOTE_STEP) } else { (2 * step).min(STEPS.end) };
             self.note(start..within.end, all);
         }
         Ok(all)

@@ -2,22 +2,21 @@
 
 use std::borrow::Cow;
 use std::cell::{Cell, OnceCell};
-use std::io::{self, Cursor, Read};
+use std::io::{self, Read};
 use std::ops::Range;
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::chunks::{Chunk, count_lines, line_start};
+use super::compression::{Codec, peek};
 use super::csv::SharedCsv;
-use super::foreign::{HEAD_BYTES, refuse_format};
-use super::input::InputFile;
+use super::foreign::refuse_format;
+use super::input::{ByteStream, InputFile};
 use super::survey::Survey;
 use super::{BadRecord, Chunks, Options, Piece};
 use crate::base::{Error, ErrorKind, Origin, Result};
 use crate::schedule::Task;
-
-type ByteStream = Box<dyn Read + Send>;
 
 /// The text of a file, from its start until told to [`seek`](Self::seek).
 pub(super) struct TextInput<'p> {
@@ -37,8 +36,8 @@ impl<'p> TextInput<'p> {
     /// Goes to the line that starts at `offset`, in a file that is split.
     pub fn seek(&mut self, offset: u64) -> Result<()> {
         let Position { file, options, .. } = self.place;
-        self.chunks =
-            Chunks::new(Box::new(file.open(offset).map_err(|e| file.error(e))?), offset, options.record_limit);
+        let bytes = file.open(offset..self.owned.end).map_err(|error| file.error(error))?;
+        self.chunks = Chunks::new(bytes, offset, options.record_limit);
         self.chunks.expected_end = self.owned.end;
         self.place = Position { start: offset, line: Cell::new(0), lines_before: OnceCell::new(), ..self.place };
         Ok(())
@@ -71,14 +70,14 @@ fn open<'p>(
 ) -> Result<Option<(ByteStream, Position<'p>, Range<u64>)>> {
     let (file, named) = (piece.file, options.encoding()?);
     let open = || {
-        let (mut head, mut bytes) = peek(Box::new(file.open(0)?))?;
-        let compression =
-            Compression::of_head(&head).or(Compression::of_name(&file.path).filter(|p| p.may_start_with(&head)));
-        if let Some(compression) = compression {
+        let likely = piece.likely_range();
+        let (mut head, mut bytes) = peek(file.open(if likely.start == 0 { likely } else { 0..0 })?)?;
+        let codec = Codec::of(&head, &file.path);
+        if let Some(codec) = codec {
             if !reads_all(piece) {
                 return Ok(None);
             }
-            (head, bytes) = peek(compression.unpack(bytes)?)?;
+            (head, bytes) = peek(codec.unpack(bytes, file.budget)?)?;
         }
         refuse_format(&head, &file.path).map_err(io::Error::other)?;
         let (encoding, bom) = Encoding::for_bom(&head).unwrap_or((named, 0));
@@ -90,7 +89,7 @@ fn open<'p>(
             file,
             options,
             shared: piece.shared,
-            is_split: compression.is_none() && encoding == UTF_8 && !file.is_stream(),
+            is_split: codec.is_none() && encoding == UTF_8 && !file.is_stream(),
             encoding,
             first_line: bom as u64,
             start: bom as u64,
@@ -105,54 +104,6 @@ fn open<'p>(
         io::Result::Ok(Some((bytes, place, piece.range.start..end)))
     };
     open().map_err(|error| file.error(error))
-}
-
-fn peek(mut bytes: ByteStream) -> io::Result<(Vec<u8>, ByteStream)> {
-    let mut head = Vec::new();
-    bytes.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut head)?;
-    Ok((head.clone(), Box::new(Cursor::new(head).chain(bytes))))
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Compression {
-    Gzip,
-    Zstd,
-}
-
-impl Compression {
-    fn of_head(head: &[u8]) -> Option<Self> {
-        match head {
-            [0x1f, 0x8b, ..] => Some(Self::Gzip),
-            [0x28, 0xb5, 0x2f, 0xfd, ..] => Some(Self::Zstd),
-            _ => None,
-        }
-    }
-
-    pub fn of_name(path: &std::path::Path) -> Option<Self> {
-        [Self::Gzip, Self::Zstd]
-            .into_iter()
-            .find(|compression| path.extension().is_some_and(|e| e == compression.extension()))
-    }
-
-    pub fn extension(self) -> &'static str {
-        match self {
-            Self::Gzip => "gz",
-            Self::Zstd => "zst",
-        }
-    }
-
-    /// Whether a file without the usual first bytes is still packed: it is cut short, or it starts
-    /// with a zstd frame that is to be skipped. Browsers unpack files and leave their names.
-    fn may_start_with(self, head: &[u8]) -> bool {
-        head.len() < 4 || self == Self::Zstd && head[1..4] == [0x2a, 0x4d, 0x18]
-    }
-
-    pub fn unpack(self, bytes: ByteStream) -> io::Result<ByteStream> {
-        Ok(match self {
-            Self::Gzip => Box::new(flate2::read::MultiGzDecoder::new(bytes)),
-            Self::Zstd => Box::new(zstd::Decoder::new(bytes)?),
-        })
-    }
 }
 
 /// Where in its file a reader is.

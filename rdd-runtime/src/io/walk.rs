@@ -1,30 +1,52 @@
-//! Finding the files that a folder or a glob stands for.
+//! Finding the local files that a folder or a glob stands for.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsStr;
-use std::fs::Metadata;
 use std::io;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::foreign::refuse_table_format;
+use super::foreign::{has_rows_of_a_table, refuse_table_format};
 use super::glob::{Fit, Glob};
-use super::input::{inode, unreadable};
+use super::input::{FileVersion, inode, unreadable};
 use crate::base::Result;
 use crate::codec::hash;
 
-pub(super) type Visit<'v> = &'v mut dyn FnMut(&Path, &Metadata) -> Result<ControlFlow<()>>;
+pub(super) type Visit<'v> = &'v mut dyn FnMut(&Path, Option<FileVersion>) -> Result<ControlFlow<()>>;
 
 /// Says whether a folder with this name is to be left unlisted.
 pub(super) type PassesOver<'p> = &'p dyn Fn(&OsStr) -> bool;
+
+/// Visits the file at `path`, or those of the folder or the glob.
+pub(super) fn each_file_of(path: &Path, passes_over: PassesOver<'_>, visit: Visit<'_>) -> Result<()> {
+    let missing = match path.metadata() {
+        Ok(metadata) if metadata.is_dir() => return each_file(&Glob::all_in(path), passes_over, visit),
+        Ok(metadata) => return visit(path, FileVersion::of(&metadata)).map(drop),
+        Err(error) => error,
+    };
+    let glob = Glob::parse(path).map_err(|problem| unreadable(path, problem))?;
+    // What a folder that is passed over holds is not known, so it counts as a match.
+    let has_match = Cell::new(false);
+    let passes_over = |name: &OsStr| {
+        let is_passed_over = passes_over(name);
+        has_match.set(has_match.get() || is_passed_over);
+        is_passed_over
+    };
+    each_file(&glob.ok_or_else(|| unreadable(path, missing))?, &passes_over, &mut |file, version| {
+        has_match.set(true);
+        visit(file, version)
+    })?;
+    if has_match.get() { Ok(()) } else { Err(unreadable(path, "no file matches")) }
+}
 
 /// Visits each file that matches `glob` or is below a folder that does, in no particular order.
 ///
 /// Links to folders are followed last, and only into what has not been entered yet. So each file comes
 /// once, under its real path if the glob reaches that, and a loop of links ends.
-pub(super) fn each_file(glob: &Glob, passes_over: PassesOver<'_>, visit: Visit<'_>) -> Result<()> {
+fn each_file(glob: &Glob, passes_over: PassesOver<'_>, visit: Visit<'_>) -> Result<()> {
     let mut walk = Walk { glob, passes_over, entered: HashSet::new(), links: BTreeMap::new() };
     walk.follow_later(glob.root.clone(), glob.first_parts());
     while let Some(((_, start), next_parts)) = walk.links.pop_first() {
@@ -59,10 +81,7 @@ impl Walk<'_> {
     fn below(&mut self, start: &Path, next_parts: Vec<usize>, visit: Visit<'_>) -> Result<ControlFlow<()>> {
         let opened = if start == "" { Path::new(".") } else { start };
         let real_start = opened.canonicalize().map_err(|error| unreadable(opened, error))?;
-        // A table's own log may be read, and so only the folders that have its rows lead up to it.
-        let has_rows = |folder: &&Path| {
-            folder.file_name().is_some_and(|name| name == "data" || name.as_encoded_bytes().contains(&b'='))
-        };
+        let has_rows = |folder: &&Path| folder.file_name().is_some_and(has_rows_of_a_table);
         let mut tables = real_start.ancestors().take_while(has_rows).filter_map(Path::parent);
         tables.try_for_each(refuse_table_format).map_err(|problem| unreadable(opened, problem))?;
         let Some(first) = self.enter(opened, &real_start, next_parts)? else { return Ok(ControlFlow::Continue(())) };
@@ -106,7 +125,9 @@ impl Walk<'_> {
         match path.metadata() {
             Ok(found) if found.is_dir() && path.file_name().is_some_and(self.passes_over) => {}
             Ok(found) if found.is_dir() => self.follow_later(path, fit.next_parts),
-            Ok(found) if fit.is_named || fit.is_below && found.is_file() => return visit(&path, &found),
+            Ok(found) if fit.is_named || fit.is_below && found.is_file() => {
+                return visit(&path, FileVersion::of(&found));
+            }
             Ok(_) => {}
             // A broken link matters only if the glob names it.
             Err(error) if error.kind() == io::ErrorKind::NotFound && !fit.is_named && !fit.is_below => {}

@@ -3,8 +3,10 @@
 use std::io::Read;
 
 use super::chunks::{count_lines, first_line_len, too_long};
-use super::text::{Compression, open_whole};
-use super::{Format, Options, Piece, Textual};
+use super::compression::Codec;
+use super::input::WHOLE_FILE;
+use super::text::open_whole;
+use super::{Access, Format, Options, Piece, Textual};
 use crate::base::Result;
 use crate::fusion::{Out, Sink};
 
@@ -17,6 +19,7 @@ impl Textual for WholeText {}
 impl Format for WholeText {
     type Row<'r> = &'r str;
     type Owned = String;
+    const ACCESS: Access = Access::WholeText;
 
     fn own(text: &str) -> String {
         text.to_owned()
@@ -53,6 +56,7 @@ pub struct WholeBinary;
 impl Format for WholeBinary {
     type Row<'r> = Vec<u8>;
     type Owned = Vec<u8>;
+    const ACCESS: Access = Access::WholeBinary;
 
     fn own(bytes: Self::Row<'_>) -> Vec<u8> {
         bytes
@@ -69,9 +73,9 @@ impl Format for WholeBinary {
             return Ok(());
         }
         // Any bytes may start a binary file, so only its name says that it is packed.
-        let input = piece.file.open(0).and_then(|input| match Compression::of_name(&piece.file.path) {
-            Some(compression) => compression.unpack(Box::new(input)),
-            None => Ok(Box::new(input)),
+        let input = piece.file.open(WHOLE_FILE).and_then(|input| match Codec::of_name(&piece.file.path) {
+            Some(codec @ (Codec::Gzip | Codec::Zstd)) => codec.unpack(input, piece.file.budget),
+            _ => Ok(input),
         });
         body(&piece.file.name, read_all(piece, input.map_err(|error| piece.file.error(error))?, options)?, out)?;
         out.pause()

@@ -299,11 +299,11 @@ impl<F: Format> FileSource<F> {
         let (checked, inputs, site) = (files.clone(), files.inputs.clone(), files.site);
         let plan = Plan::new(&cx.runtime, &[site], &[], move |_| {
             checked.options.check()?;
-            checked.inputs.check()?;
+            checked.inputs.check(F::ACCESS)?;
             Layout::new(checked.partitions)
         });
         let plan = plan.passing_over(inputs.passed_over.clone());
-        let plan = plan.pinning(Pin::Files(Box::new(move |job| inputs.pin(job, site)))).divisible_if(true);
+        let plan = plan.pinning(Pin::Files(Box::new(move |job| inputs.pin(job, site, F::ACCESS)))).divisible_if(true);
         let feed = Feed { plan: plan.into(), source: files.clone() };
         let steps = Steps::of(&[], Partitioning::Lost);
         Self { files, rdd: feed.rows(steps, |(), rows, out| rows.each(out, |row, out| out.push(Own, F::own(row)))) }
@@ -476,7 +476,7 @@ impl<F: Format> Source for Files<F> {
         mut body: impl FnMut(F::Row<'_>, &mut Out<'t, T, S>) -> Result<()>,
     ) -> Result<()> {
         let guard = out.task.guard(&self.site);
-        self.inputs.each_piece(out.task, (partition, self.partitions), &self.options, &mut |piece| {
+        self.inputs.each_piece(out.task, (partition, self.partitions), (F::ACCESS, &self.options), &mut |piece| {
             self.format.read(
                 piece,
                 &self.options,

@@ -27,6 +27,7 @@ mod slots;
 mod stage;
 mod task;
 mod team;
+mod waiter;
 mod writing;
 
 pub(crate) use balance::{Division, Work, with_helpers};
@@ -46,6 +47,7 @@ use slots::Slots;
 pub(crate) use stage::StageSpec;
 pub use task::Task;
 pub(crate) use team::Team;
+pub(crate) use waiter::Waiter;
 pub(crate) use writing::Writing;
 
 use crate::base::Result;
@@ -54,7 +56,7 @@ use crate::base::Result;
 pub(crate) type Downstream<'d, T> = &'d mut dyn FnMut(&mut Vec<T>) -> Result<()>;
 
 /// How long a wait may last before it looks whether its job has stopped.
-const POLL_INTERVAL: std::time::Duration = std::time::Duration::from_millis(5);
+pub(crate) const POLL_INTERVAL: std::time::Duration = std::time::Duration::from_millis(5);
 
 /// Locks a mutex that may be held for the length of a task or a stage, unless `poll` fails first.
 pub(crate) fn wait_for<'m, T>(

@@ -20,6 +20,8 @@ const COPIES_OF_A_ROW: usize = 8;
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Shares {
+    /// All of it.
+    pub budget: usize,
     /// Bytes of finished runs that may stay in memory.
     pub resting: usize,
     /// Bytes for the tables of all broadcast joins, from what the memory promise has to spare.
@@ -34,6 +36,9 @@ pub(crate) struct Shares {
     pub sort: usize,
     /// Bytes for a map-side combiner.
     pub combiner: usize,
+    /// Bytes that may be on their way from an object store, and as many to one.
+    #[cfg(feature = "object-store")]
+    pub transfer: usize,
     /// The size of a full run in memory.
     pub slab: usize,
     /// Bytes that a writer gathers for one write to disk. It may hold two such batches.
@@ -50,6 +55,7 @@ impl Shares {
         let half = for_tasks / slots / 2;
         let slab = (1 << (half / 16).ilog2()).clamp(64 * KIB, 2 * MIB);
         Self {
+            budget,
             resting: budget - for_tasks,
             broadcast: (budget / 4).max(8 * MIB),
             backlog: for_tasks / 4,
@@ -58,6 +64,8 @@ impl Shares {
             table: (half / 2).clamp(256 * KIB, 32 * MIB),
             sort: half.clamp(256 * KIB, 32 * MIB),
             combiner: (half / 2).min(512 * MIB),
+            #[cfg(feature = "object-store")]
+            transfer: half.clamp(512 * KIB, 32 * MIB),
             slab,
             spill_batch: (half / 5).min(64 * MIB),
             buckets: (slab / KIB).min((16 * slots).clamp(256, 1024)),

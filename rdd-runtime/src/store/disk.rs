@@ -73,6 +73,12 @@ impl Disk {
         self.lanes.len()
     }
 
+    /// A file without a name, whose bytes are not counted.
+    #[cfg(feature = "parquet")]
+    pub fn scratch_file(&self) -> io::Result<File> {
+        tempfile::tempfile_in(&self.lanes[self.turn.fetch_add(1, Relaxed) % self.lanes.len()].folder)
+    }
+
     pub fn in_use(&self) -> u64 {
         self.in_use.load(Relaxed)
     }

@@ -2,6 +2,7 @@
 #![cfg(feature = "parquet")]
 
 mod hard_files;
+mod partitioned;
 
 use std::path::Path;
 

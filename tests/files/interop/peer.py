@@ -10,6 +10,7 @@ import known_types
 import pyarrow
 import pyarrow.csv
 import pyarrow.parquet
+import tables
 
 ROWS = 5000
 TEXTS = [None, "", "a,b", 'say "hi"', "two\nlines", "若泽"]
@@ -108,4 +109,6 @@ def write_hard(folder):
 if __name__ == "__main__":
     commands = {"read": read, "write": write, "write-hard": write_hard}
     commands |= {"exchange": known_types.exchange, "exchange-with-spark": known_types.exchange_with_spark}
+    commands |= {"exchange-tables": tables.exchange, "exchange-tables-with-spark": tables.exchange_with_spark}
+    commands["write-archives"] = tables.write_archives
     commands[sys.argv[1]](Path(sys.argv[2]))

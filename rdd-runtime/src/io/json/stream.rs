@@ -8,7 +8,7 @@ use crate::base::Result;
 use crate::fusion::{Out, Sink};
 use crate::io::chunks::too_long;
 use crate::io::text::{Position, open_whole};
-use crate::io::{BadRecord, Options, Piece, RecordReader, RowType};
+use crate::io::{Access, BadRecord, Options, Piece, RecordReader, RowType};
 
 const READ_BYTES: usize = 128 << 10;
 
@@ -18,6 +18,7 @@ pub struct JsonFileReader;
 
 impl RecordReader for JsonFileReader {
     const OPERATOR: &'static str = "json_file";
+    const ACCESS: Access = Access::WholeText;
 
     fn read<'t, R: RowType, T, S: Sink>(
         piece: &Piece<'_>,

@@ -10,12 +10,13 @@ use parquet::file::metadata::{PageIndexPolicy, RowGroupMetaData};
 
 use super::column::{Column, Forms, Values};
 use super::footer::{read_footer, with_hints};
+use super::input::Input;
 use super::wanted::{Wanted, wanted_rows};
 use super::within::Kept;
 use crate::base::{BoxError, Result};
 use crate::io::fields::{Fields, match_columns};
 use crate::io::folders::FolderFields;
-use crate::io::input::{InputFile, Unchanged};
+use crate::io::input::InputFile;
 use crate::io::within::{Test, tests_of};
 use crate::io::{Piece, Within};
 
@@ -27,7 +28,7 @@ const BYTES_PER_VALUE: i64 = 16;
 
 pub(super) struct Batches<'p> {
     pub file: &'p InputFile,
-    input: Unchanged,
+    input: Input,
     reading: Reading<'p>,
     /// How many rows have been read.
     rows_read: u64,
@@ -68,7 +69,7 @@ impl<'p> Batches<'p> {
         ranges: &'p [Within],
     ) -> Result<Option<Self>> {
         let file = piece.file;
-        let input = file.open(0).map_err(|error| file.error(error))?;
+        let input = Input::open(piece).map_err(|error| file.error(error))?;
         let opened = open_reader(piece, &input, fields, folders, ranges);
         // A file that has changed may fail in any way, so that comes first.
         input.check().map_err(|error| file.error(error))?;
@@ -101,7 +102,7 @@ impl<'p> Batches<'p> {
 
 fn open_reader<'p>(
     piece: &Piece<'p>,
-    input: &Unchanged,
+    input: &Input,
     fields: Fields,
     folders: &FolderFields,
     ranges: &'p [Within],
@@ -123,8 +124,9 @@ fn open_reader<'p>(
     let Wanted { groups, rows, selection } = wanted_rows(piece, &metadata, &tests);
     let row_bytes = groups.iter().map(|&group| bytes_per_row(metadata.metadata().row_group(group), &mask)).max();
     let batch_rows = (BATCH_BYTES / row_bytes.unwrap_or(1).max(1)).clamp(1, MOST_BATCH_ROWS);
+    input.expect(metadata.metadata(), &mask, &groups, &rows);
     let build = || {
-        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(input.file.try_clone()?, metadata.clone());
+        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(input.clone(), metadata.clone());
         let reader = reader.with_projection(mask).with_row_groups(groups).with_batch_size(batch_rows);
         Ok(selection.into_iter().fold(reader, ParquetRecordBatchReaderBuilder::with_row_selection).build()?)
     };

@@ -11,27 +11,22 @@ use parquet::file::metadata::{FileMetaData, PageIndexPolicy, ParquetMetaData, Ro
 use parquet::schema::types::ColumnDescPtr;
 
 use super::column::Note;
+use super::input::Input;
 use super::write::absent_fields;
 use crate::base::BoxError;
 use crate::io::Piece;
 use crate::io::fields::comparable;
-use crate::io::input::Unchanged;
 
 /// The file's metadata, with Parquet's own types. Arrow's writers note theirs too, of which there are many more.
-pub(super) fn read_footer(input: &Unchanged, pages: PageIndexPolicy) -> Result<ArrowReaderMetadata, BoxError> {
+pub(super) fn read_footer(input: &Input, pages: PageIndexPolicy) -> Result<ArrowReaderMetadata, BoxError> {
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true).with_page_index_policy(pages);
-    Ok(ArrowReaderMetadata::load(&input.file, options)?)
+    Ok(ArrowReaderMetadata::load(input, options)?)
 }
 
 /// Says how the arrays are to be made, and counts the rows anew, since some writers leave that count at zero.
 pub(super) fn with_hints(found: ArrowReaderMetadata, piece: &Piece<'_>) -> Result<ArrowReaderMetadata, BoxError> {
     let (file, groups) = (found.metadata().file_metadata(), found.metadata().row_groups());
-    let mut hints = Hints {
-        leaves: leaves_of(file).into_iter(),
-        piece,
-        absent_fields: absent_fields(file),
-        units_of_first_file: None,
-    };
+    let mut hints = Hints { leaves: leaves_of(file).into_iter(), piece, absent_fields: absent_fields(file) };
     let fields =
         found.schema().fields().iter().map(|field| hints.field(field, field.name())).collect::<Result<Vec<_>, _>>()?;
     let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
@@ -88,8 +83,6 @@ struct Hints<'h> {
     leaves: std::vec::IntoIter<Leaf>,
     piece: &'h Piece<'h>,
     absent_fields: BTreeSet<String>,
-    /// The unit of each time and timestamp in the source's first file, once one has been needed.
-    units_of_first_file: Option<HashMap<String, TimeUnit>>,
 }
 
 impl Hints<'_> {
@@ -150,14 +143,22 @@ impl Hints<'_> {
         Ok(field)
     }
 
-    fn unit_in_first_file(&mut self, leaf: &Leaf) -> Result<Option<&TimeUnit>, BoxError> {
-        let first = self.piece.first_file;
-        if self.units_of_first_file.is_none() && first.path != self.piece.file.path {
-            let footer = read_footer(&first.open(0)?, PageIndexPolicy::Skip)
-                .map_err(|error| format!("{}: {error}", first.name))?;
-            let leaves = leaves_of(footer.metadata().file_metadata()).into_iter();
-            self.units_of_first_file = Some(leaves.filter_map(|leaf| Some((leaf.path(), leaf.unit()?))).collect());
+    fn unit_in_first_file(&self, leaf: &Leaf) -> Result<Option<&TimeUnit>, BoxError> {
+        let source = self.piece.source;
+        let known = &source.listing.units_of_first_file;
+        if known.get().is_none() {
+            let units = source.with_first_file(|first| units_of(first).map_err(|error| first.file.error(error)))?;
+            _ = known.set(units.unwrap_or_default());
         }
-        Ok(self.units_of_first_file.as_ref().and_then(|units| units.get(&leaf.path())))
+        Ok(known.get().and_then(|units| units.get(&leaf.path())))
     }
+}
+
+/// The unit of each time and timestamp in a file, by its path.
+pub(in crate::io) type Units = HashMap<String, TimeUnit>;
+
+fn units_of(piece: &Piece<'_>) -> Result<Units, BoxError> {
+    let footer = read_footer(&Input::open(piece)?, PageIndexPolicy::Skip)?;
+    let leaves = leaves_of(footer.metadata().file_metadata()).into_iter();
+    Ok(leaves.filter_map(|leaf| Some((leaf.path(), leaf.unit()?))).collect())
 }

@@ -7,6 +7,7 @@ mod cell;
 mod column;
 mod file;
 mod footer;
+mod input;
 mod scalar;
 mod wanted;
 mod within;
@@ -14,13 +15,14 @@ mod write;
 
 use self::cell::Cell;
 use self::file::{Batch, Batches};
+pub(super) use self::footer::Units;
 use self::within::Kept;
 pub(crate) use self::write::ColumnOptions;
 pub use self::write::{ParquetPart, ParquetSave};
 use super::fields::Fields;
 use super::folders::FolderFields;
 use super::values::Fault;
-use super::{BadRecord, Options, Piece, RecordReader, RowType};
+use super::{Access, BadRecord, Options, Piece, RecordReader, RowType};
 use crate::base::Result;
 use crate::fusion::{Out, Sink};
 
@@ -30,6 +32,7 @@ pub struct ParquetReader;
 
 impl RecordReader for ParquetReader {
     const OPERATOR: &'static str = "parquet_file";
+    const ACCESS: Access = Access::Footer;
 
     fn read<'t, R: RowType, T, S: Sink>(
         piece: &Piece<'_>,

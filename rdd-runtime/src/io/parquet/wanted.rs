@@ -20,7 +20,8 @@ pub(super) struct Wanted {
 /// The rows of the groups that start in `piece`, without those that statistics show to fail one of `tests`.
 pub(super) fn wanted_rows(piece: &Piece<'_>, metadata: &ArrowReaderMetadata, tests: &[(usize, Test<'_>)]) -> Wanted {
     let statistics = Vec::from_iter(tests.iter().filter_map(|&(column, test)| Statistics::of(metadata, column, test)));
-    let pass_over = |what, count| piece.passed_over.iter().for_each(|passed_over| passed_over.add(what, count));
+    let pass_over =
+        |what, count| piece.source.passed_over().iter().for_each(|passed_over| passed_over.add(what, count));
     let all = metadata.metadata().row_groups();
     // Groups are placed by their number, which is as good as by their offset and always in order.
     let place = |group: usize| (u128::from(piece.file.len) * (2 * group as u128 + 1) / (2 * all.len() as u128)) as u64;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::rename::rename_new;
 
+pub(in crate::io) const HIDDEN_PREFIX: &str = ".rdd-saving-";
 const LOCK: &str = "lock";
 pub(super) const NEW: &str = "new";
 pub(super) const OLD: &str = "old";
@@ -22,7 +23,7 @@ pub(super) struct Claim {
 impl Claim {
     pub fn new(parent: &Path, target: &Path) -> io::Result<Self> {
         loop {
-            let folder = tempfile::Builder::new().prefix(&prefix(target)).tempdir_in(parent)?.keep();
+            let folder = tempfile::Builder::new().prefix(&hidden_prefix(target)).tempdir_in(parent)?.keep();
             // Until the folder is locked, another save may take it for a dead one's.
             let lock = match open_lock(&folder) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
@@ -40,7 +41,7 @@ impl Claim {
     pub fn clear_dead(parent: &Path, target: &Path) -> io::Result<()> {
         // A save needs no right to list the parent, which may not even exist yet.
         let Ok(entries) = parent.read_dir() else { return Ok(()) };
-        let prefix = prefix(target);
+        let prefix = hidden_prefix(target);
         for entry in entries {
             let entry = entry?;
             if entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes())
@@ -88,7 +89,7 @@ fn open_lock(folder: &Path) -> io::Result<File> {
 }
 
 /// A name may be too long to be part of another. The hash must be the same in every build.
-fn prefix(target: &Path) -> String {
+pub(in crate::io) fn hidden_prefix(target: &Path) -> String {
     let mut name = target.file_name().unwrap_or_default().as_encoded_bytes();
-    format!(".rdd-saving-{:032x}-", murmur3::murmur3_x64_128(&mut name, 0).expect("a slice can be read"))
+    format!("{HIDDEN_PREFIX}{:032x}-", murmur3::murmur3_x64_128(&mut name, 0).expect("a slice can be read"))
 }

@@ -1,52 +1,80 @@
 //! Where a save is written, and putting it at its target all at once.
-//!
-//! The leader makes a hidden folder beside the target, and removes it when the save ends:
-//!
-//! ```text
-//! .rdd-saving-<hash of the target's name>-<random>/
-//!     lock    locked while the save lives, so that the next save can tell a dead one
-//!     new/    the parts, under names that no reader's glob matches until all are whole
-//!     old/    the target, for a moment, where the file system cannot swap two folders
-//!     old-folders/    likewise, a folder that `overwrite_partitions` replaces
-//! ```
 
 mod claim;
+mod local;
 mod rename;
 mod table;
 
-use std::fs::{self, File};
 use std::io;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use self::claim::{Claim, NEW, OLD};
-use self::rename::{check_replaceable, rename_new, swap};
+#[cfg(feature = "object-store")]
+pub(super) use self::claim::{HIDDEN_PREFIX, hidden_prefix};
+use self::local::OnDisk;
 pub(super) use self::table::folders_by_value;
+#[cfg(feature = "object-store")]
+pub(super) use self::table::{not_partitioned_by, unescaped};
 use super::Output;
-use super::output::SUCCESS;
-use super::text::Compression;
-use crate::base::settings::SyncHook;
+use super::compression::Compression;
 use crate::base::{Result, Site};
-use crate::schedule::{Job, Runtime};
+use crate::schedule::{Job, Runtime, Task, Waiter};
+use crate::storage::files::NewFile;
 
-/// One running save, as each of its processes sees it.
+/// One running save, as each of its tasks sees it.
 #[derive(Clone)]
 pub struct Staging {
     pub(super) output: Output,
     /// The bytes that a task may use for encoding and compressing.
     pub(super) task_memory: usize,
-    folder: PathBuf,
-    /// What an unfinished part's path starts with.
-    part_prefix: PathBuf,
-    /// What a finished part's name ends in.
-    suffix: String,
-    /// The folders above the target whose entries this save changes, innermost first.
-    parents: Vec<PathBuf>,
-    sync_hook: Option<SyncHook>,
+    medium: Arc<dyn Medium>,
+    /// The folder and the partition of the parts that are created, if a task writes several.
+    in_table: Option<(String, usize)>,
+    waiter: Waiter,
+}
+
+/// A file system or an object store, as one process of a save uses it.
+pub(super) trait Medium: Send + Sync {
+    /// Starts a part, which no reader sees before the commit.
+    fn create(&self, part: &PartName, waiter: &Waiter) -> io::Result<Box<dyn NewFile>>;
+
+    /// A local file without a name.
+    #[cfg(feature = "parquet")]
+    fn scratch_file(&self) -> io::Result<std::fs::File>;
+
+    /// Forgets the parts of a table that an earlier attempt at `partition` has written.
+    fn clear_partition(&self, partition: usize) -> io::Result<()>;
+
+    /// Called on every process when its tasks have ended, to make their parts last and known to the leader.
+    fn gather(&self, job: &Job, output: &Output) -> Result<()>;
+
+    /// Puts the parts at the target. Unless it is a table, `parts` is their number.
+    fn commit(&self, output: &Output, parts: Option<usize>, waiter: &Waiter) -> io::Result<()>;
+
+    /// Called on every process if the save has failed.
+    fn give_up(&self) {}
+}
+
+pub(super) struct PartName {
+    /// Such as `year=2024/month=3`, or empty.
+    pub folder: String,
+    /// That of the task, if it writes several parts.
+    partition: Option<usize>,
+    index: usize,
+}
+
+impl PartName {
+    pub fn alone(index: usize) -> Self {
+        Self { folder: String::new(), partition: None, index }
+    }
+
+    pub fn numbers(&self) -> String {
+        let Self { partition, index, .. } = self;
+        partition.map_or(format!("{index:05}"), |partition| format!("{partition:05}-{index:05}"))
+    }
 }
 
 impl Staging {
-    /// Runs the save at `site`. `write` must end by calling [`Staging::commit`] on the leader.
+    /// Runs the save at `site`. `write` must end by calling [`Staging::conclude`].
     pub(crate) fn save(
         runtime: &Arc<Runtime>,
         site: Site,
@@ -55,118 +83,64 @@ impl Staging {
         write: &(dyn Fn(&Job, &Self) -> Result<()> + Sync),
     ) -> Result<()> {
         output.check(extension).map_err(|problem| output.error(problem).at(site))?;
-        let parents = changed_parents(&output.path);
         // Parquet compresses inside the file.
         let packed = output.compression.filter(|_| extension != "parquet").map(Compression::extension);
-        let suffix = [extension].into_iter().chain(packed).filter(|e| !e.is_empty()).flat_map(|e| [".", e]).collect();
-        // Outlives the job, so that no process is still writing when its folder is removed.
+        let extensions = [extension].into_iter().chain(packed).filter(|extension| !extension.is_empty());
+        let suffix = String::from_iter(extensions.flat_map(|extension| [".", extension]));
+        let write_to = |job: &Job, medium: Arc<dyn Medium>| {
+            let (output, task_memory) = (output.clone(), job.shares().combiner);
+            let staging = Self { output, task_memory, medium, in_table: None, waiter: job.waiter() };
+            write(job, &staging).inspect_err(|_| staging.medium.give_up())
+        };
+        #[cfg(feature = "object-store")]
+        if crate::storage::looks_like_url(&output.path) {
+            return super::objects::save(runtime, site, (&output, &suffix), &write_to);
+        }
+        // The claim outlives the job, so that no process is still writing when its folder is removed.
         let mut claim = None;
         Job::run(runtime, site, |job| {
-            let name = job.once(|| {
+            let mut on_disk = OnDisk::new(job, &output.path, suffix);
+            on_disk.enter(job.once(|| {
                 job.record_save(&output.path)?;
-                let claimed = prepare(&output, &parents[0]).map_err(|error| output.error(error))?;
-                Ok(claim.insert(claimed).name())
-            })?;
-            let (folder, task_memory) = (parents[0].join(name), runtime.store.shares.combiner);
-            let (part_prefix, sync_hook) = (folder.join(NEW).join(""), runtime.settings.sync_hook.clone());
-            write(job, &Self { output, task_memory, folder, part_prefix, suffix, parents, sync_hook })
+                Ok(claim.insert(on_disk.claim(&output).map_err(|error| output.error(error))?).name())
+            })?);
+            write_to(job, Arc::new(on_disk))
         })
     }
 
-    pub(super) fn part(&self, index: usize) -> PathBuf {
-        let mut path = self.part_prefix.clone();
-        path.as_mut_os_string().push(format!("{index:05}.unfinished"));
-        path
+    /// The same save, whose waits are those of `task`.
+    pub(crate) fn for_task(&self, task: &Task) -> Self {
+        Self { waiter: task.waiter(), ..self.clone() }
     }
 
-    /// A file without a name, beside the parts.
+    /// The same save, whose parts are now the files that one task writes to `folder`.
+    pub(super) fn in_folder(&self, folder: &str, partition: usize) -> Self {
+        Self { in_table: Some((folder.to_owned(), partition)), ..self.clone() }
+    }
+
+    pub(super) fn create(&self, index: usize) -> io::Result<Box<dyn NewFile>> {
+        let (folder, partition) = self.in_table.clone().unzip();
+        self.medium.create(&PartName { folder: folder.unwrap_or_default(), partition, index }, &self.waiter)
+    }
+
     #[cfg(feature = "parquet")]
-    pub(super) fn scratch_file(&self) -> io::Result<File> {
-        tempfile::tempfile_in(&self.folder)
+    pub(super) fn scratch_file(&self) -> io::Result<std::fs::File> {
+        self.medium.scratch_file()
     }
 
-    /// A network file system may report a failed write only now, and only to the writer.
-    pub(super) fn sync_part(&self, index: usize, file: &File) -> io::Result<()> {
-        self.sync(&self.part(index), file)
+    /// Removes what an earlier attempt at `partition` has written to a table, since this one may have other rows.
+    pub fn clear_partition(&self, partition: usize) -> Result<()> {
+        self.medium.clear_partition(partition).map_err(|error| self.output.error(error))
     }
 
-    /// Puts `parts` finished parts at the target, end to end if that is a file.
-    pub fn commit(&self, parts: usize) -> Result<()> {
-        let commit = || {
-            let staged = if self.output.is_file() { self.join_parts(parts)? } else { self.name_parts(parts)? };
-            self.put_in_place(&staged)?;
-            self.parents.iter().try_for_each(|parent| self.sync_folder(parent))
-        };
-        commit().map_err(|error| self.output.error(error))
+    /// Has the leader call `finish`, which must end in [`Staging::commit`].
+    pub(crate) fn conclude(&self, job: &Job, finish: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.medium.gather(job, &self.output)?;
+        job.once(finish)
     }
 
-    fn join_parts(&self, parts: usize) -> io::Result<PathBuf> {
-        let mut whole = File::options().write(true).open(self.part(0))?;
-        io::Seek::seek(&mut whole, io::SeekFrom::End(0))?;
-        for part in (1..parts).map(|index| self.part(index)) {
-            io::copy(&mut File::open(&part)?, &mut whole)?;
-            fs::remove_file(&part)?;
-        }
-        self.sync_part(0, &whole).map(|()| self.part(0))
+    /// Puts `parts` finished parts at the target, end to end if that is a file. A table's are not counted.
+    pub(super) fn commit(&self, parts: Option<usize>) -> Result<()> {
+        self.medium.commit(&self.output, parts, &self.waiter).map_err(|error| self.output.error(error))
     }
-
-    fn name_parts(&self, parts: usize) -> io::Result<PathBuf> {
-        let new = self.folder.join(NEW);
-        for index in 0..parts {
-            fs::rename(self.part(index), new.join(format!("part-{index:05}{}", self.suffix)))?;
-        }
-        File::create(new.join(SUCCESS))?;
-        self.sync_folder(&new).map(|()| new)
-    }
-
-    fn put_in_place(&self, staged: &Path) -> io::Result<()> {
-        let target = &self.output.path;
-        if !self.output.check_target()? {
-            return rename_new(staged, target);
-        }
-        fs::set_permissions(staged, target.metadata()?.permissions())?;
-        if self.output.is_file() { fs::rename(staged, target) } else { swap(staged, target, &self.folder.join(OLD)) }
-    }
-
-    /// Makes the renames in `folder` last through a loss of power, where the system can do that.
-    fn sync_folder(&self, folder: &Path) -> io::Result<()> {
-        use io::ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
-        match File::open(folder).and_then(|opened| self.sync(folder, &opened)) {
-            Err(error) if matches!(error.kind(), InvalidInput | PermissionDenied | Unsupported) => Ok(()),
-            outcome => outcome,
-        }
-    }
-
-    fn sync(&self, path: &Path, file: &File) -> io::Result<()> {
-        self.sync_hook.as_ref().map_or(Ok(()), |hook| hook(path))?;
-        file.sync_all()
-    }
-}
-
-/// Refuses, before any task runs, a target that the commit could not replace.
-fn prepare(output: &Output, parent: &Path) -> io::Result<Claim> {
-    if output.path.file_name().is_none() {
-        return Err(io::Error::other("the path must end in a name"));
-    }
-    Claim::clear_dead(parent, &output.path)?;
-    let is_replaced = output.check_target()?;
-    fs::create_dir_all(parent)?;
-    let claim = Claim::new(parent, &output.path)?;
-    if is_replaced {
-        check_replaceable(&output.path, &parent.join(claim.name()))?;
-    }
-    Ok(claim)
-}
-
-/// The parent of `target`, and the parent of each folder that must be made for it.
-fn changed_parents(target: &Path) -> Vec<PathBuf> {
-    let mut parents = Vec::new();
-    for parent in target.ancestors().skip(1).take_while(|parent| *parent != "") {
-        parents.push(parent.to_owned());
-        if parent.exists() {
-            return parents;
-        }
-    }
-    parents.push(".".into());
-    parents
 }

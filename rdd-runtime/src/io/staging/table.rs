@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
+use std::fmt::{Debug, Display};
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -9,41 +10,30 @@ use std::path::{Path, PathBuf};
 use percent_encoding::percent_decode;
 use walkdir::WalkDir;
 
-use super::Staging;
 use super::claim::{NEW, OLD_FOLDERS};
+use super::local::OnDisk;
 use super::rename::{rename_new, swap};
-use crate::base::Result;
+use crate::io::Output;
 use crate::io::output::{SUCCESS, check_made_by_save};
 
-impl Staging {
-    /// The same save, whose parts are now the files that one task writes to `folder`.
-    pub(in crate::io) fn in_folder(&self, folder: &str, partition: usize) -> Result<Self> {
-        let parts = self.folder.join(NEW).join(folder);
-        fs::create_dir_all(&parts).map_err(|error| self.output.error(format!("the folder {folder:?}: {error}")))?;
-        Ok(Self { part_prefix: parts.join(format!("{partition:05}-")), ..self.clone() })
-    }
-
-    /// Removes what an earlier attempt at `partition` has written, since this one may have other rows.
-    pub fn clear_partition(&self, partition: usize) -> Result<()> {
+impl OnDisk {
+    pub(super) fn remove_files_of(&self, partition: usize) -> io::Result<()> {
         let prefix = format!("{partition:05}-");
         // Other tasks make files meanwhile, but remove only their own.
         let entries = WalkDir::new(self.folder.join(NEW)).into_iter().filter_map(Result::ok);
         let mut own = entries.filter(|entry| entry.file_type().is_file() && starts_with(entry.file_name(), &prefix));
-        own.try_for_each(|file| fs::remove_file(file.path())).map_err(|error| self.output.error(error))
+        own.try_for_each(|file| fs::remove_file(file.path()))
     }
 
-    pub(in crate::io) fn commit_table(&self) -> Result<()> {
-        let commit = || {
-            let new = self.folder.join(NEW);
-            self.name_files(&new)?;
-            if self.output.replaces_partitions() && self.output.check_target()? {
-                return self.replace_partitions(&new);
-            }
-            File::create(new.join(SUCCESS))?;
-            self.sync_folder(&new).and_then(|()| self.put_in_place(&new))?;
-            self.parents.iter().try_for_each(|parent| self.sync_folder(parent))
-        };
-        commit().map_err(|error| self.output.error(error))
+    pub(super) fn commit_table(&self, output: &Output) -> io::Result<()> {
+        let new = self.folder.join(NEW);
+        self.name_files(&new)?;
+        if output.replaces_partitions() && output.check_target()? {
+            return self.replace_partitions(output, &new);
+        }
+        File::create(new.join(SUCCESS))?;
+        self.sync_folder(&new)?;
+        self.put_in_place(output, &new).and_then(|()| self.sync_parents())
     }
 
     /// Gives the files in and below `folder` their names. Returns whether there are any.
@@ -64,9 +54,9 @@ impl Staging {
     }
 
     /// Nothing is moved until every folder that would be replaced has been checked.
-    fn replace_partitions(&self, new: &Path) -> io::Result<()> {
-        let (target, mut moves) = (&self.output.path, Vec::new());
-        plan_moves(new, target, &self.output.folder_columns, &mut moves)?;
+    fn replace_partitions(&self, output: &Output, new: &Path) -> io::Result<()> {
+        let (target, mut moves) = (&output.path, Vec::new());
+        plan_moves(new, target, &output.folder_columns, &mut moves)?;
         // Without its marker, a table shows that it may be half old and half new.
         match fs::remove_file(target.join(SUCCESS)) {
             Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
@@ -112,17 +102,18 @@ pub(in crate::io) fn folders_by_value(level: &Path, column: &str) -> io::Result<
         if kind.is_dir() && value.0.starts_with(format!("{column}=").as_bytes()) {
             names.insert(value, name);
         } else if !starts_with(&name, ".") && (!starts_with(&name, "_") || kind.is_dir()) {
-            let level = level.display();
-            return Err(io::Error::other(format!(
-                "{level} holds {name:?}, so it is not partitioned by `{column}` alone"
-            )));
+            return Err(not_partitioned_by(column, &level.display(), &name));
         }
     }
     Ok(names)
 }
 
+pub(in crate::io) fn not_partitioned_by(column: &str, folder: &dyn Display, name: &dyn Debug) -> io::Error {
+    io::Error::other(format!("{folder} holds {name:?}, so it is not partitioned by `{column}` alone"))
+}
+
 /// Also says whether the name is that of null.
-fn unescaped(name: &OsStr) -> (Vec<u8>, bool) {
+pub(in crate::io) fn unescaped(name: &OsStr) -> (Vec<u8>, bool) {
     let name = name.as_encoded_bytes();
     (percent_decode(name).collect(), name.ends_with(crate::io::folders::HIVE_NULL.as_bytes()))
 }

@@ -91,7 +91,7 @@ impl<F: TableFormat> TableWriter<F> {
         let mut known = columns.iter().flatten();
         let first = known.next().map_or(&[][..], Vec::as_slice);
         known.try_for_each(|other| F::check_alike(first, other, staging))?;
-        staging.commit_table()
+        staging.commit(None)
     }
 }
 
@@ -131,7 +131,7 @@ impl<F: TableFormat> Files<F> {
             index = open.index + 1;
         }
         self.close()?;
-        let file = self.format.create(&self.staging.in_folder(folder, self.partition)?, index)?;
+        let file = self.format.create(&self.staging.in_folder(folder, self.partition), index)?;
         let open = self.open.insert(OpenFile { folder: folder.to_owned(), index, file });
         F::add(&mut open.file, row, most_bytes).map(drop)
     }

@@ -1,7 +1,6 @@
-//! A checkpoint on disk: a file of parcels for each partition, and a manifest that is written last.
+//! A checkpoint in its folder: a file of parcels for each partition, and a manifest that is written last.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::PathBuf;
 
@@ -10,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::{Error, ErrorKind, Result};
 use crate::codec::export_schemas;
 use crate::schedule::Task;
+use crate::storage::{files, shown};
 use crate::store::{Anchor, Blocks, ParcelReader, ParcelWriter, Window, Writer};
 
 const MANIFEST: &str = "manifest";
@@ -28,8 +28,8 @@ pub(super) struct CheckpointFolder(pub PathBuf);
 impl CheckpointFolder {
     /// Each parcel follows its length and whether it is the last, so a cut file is noticed.
     pub fn write(&self, task: &Task, partition: usize, blocks: &Blocks) -> Result<()> {
-        let mut file =
-            BufWriter::new(File::create(self.0.join(partition.to_string())).map_err(|error| self.error(error))?);
+        let file = files::create(&self.0.join(partition.to_string()), task);
+        let mut file = BufWriter::new(file.map_err(|error| self.error(error))?);
         let mut post = |parcel: Vec<u8>, is_last: bool| {
             task.poll()?;
             let header = ((parcel.len() as u64) << 1 | u64::from(is_last)).to_le_bytes();
@@ -42,12 +42,15 @@ impl CheckpointFolder {
             .bucket(0)
             .read(&mut Window::default(), &mut |rows| packer.add_rows([0, 0], rows, blocks.anchor.is_some()))?;
         packer.finish()?;
-        file.flush().and_then(|()| file.get_ref().sync_all()).map_err(|error| self.error(error))
+        file.into_inner()
+            .map_err(io::IntoInnerError::into_error)
+            .and_then(|file| file.finish())
+            .map_err(|error| self.error(error))
     }
 
     pub fn read(&self, task: &Task, partition: usize) -> Result<Blocks> {
-        let mut file =
-            BufReader::new(File::open(self.0.join(partition.to_string())).map_err(|error| self.error(error))?);
+        let file = files::open(&self.0.join(partition.to_string()), task);
+        let mut file = BufReader::new(file.map_err(|error| self.error(error))?);
         let (mut writer, mut unpacker, mut parcel) =
             (Writer::new(&task.scratch, 1), ParcelReader::new(&task.scratch), Vec::new());
         loop {
@@ -62,41 +65,29 @@ impl CheckpointFolder {
 
     /// Returns `None` unless the checkpoint is whole.
     pub fn manifest(&self) -> Option<Manifest> {
-        serde_json::from_slice(&fs::read(self.0.join(MANIFEST)).ok()?).ok()
+        serde_json::from_slice(&files::read(&self.0.join(MANIFEST)).ok()??).ok()
     }
 
     pub fn commit(&self, manifest: &Manifest) -> Result<()> {
-        let commit = || {
-            let mut aside = tempfile::NamedTempFile::new_in(&self.0)?;
-            aside.write_all(&serde_json::to_vec(manifest)?)?;
-            aside.as_file().sync_all()?;
-            Ok(aside.persist(self.0.join(MANIFEST)).map(drop)?)
-        };
+        let commit = || files::replace(&self.0.join(MANIFEST), serde_json::to_vec(manifest)?);
         commit().map_err(|error| self.error(error))
     }
 
     /// Makes the folder, with nothing in it.
     pub fn start_afresh(&self) -> Result<()> {
         self.discard()?;
-        fs::create_dir_all(&self.0).map_err(|error| self.error(error))
+        files::make_folder(&self.0).map_err(|error| self.error(error))
     }
 
     /// Removes the folder. The manifest goes first, so that what a kill leaves is not taken for whole.
     pub fn discard(&self) -> Result<()> {
-        for removed in [fs::remove_file(self.0.join(MANIFEST)), fs::remove_dir_all(&self.0)] {
-            if let Err(error) = removed
-                && error.kind() != io::ErrorKind::NotFound
-            {
-                return Err(self.error(error));
-            }
-        }
-        Ok(())
+        files::remove(&self.0.join(MANIFEST)).and_then(|()| files::remove_folder(&self.0)).map_err(|e| self.error(e))
     }
 
     pub fn error(&self, cause: io::Error) -> Error {
         Error::because(
             ErrorKind::Output,
-            &format_args!("cannot use the checkpoint in {}", self.0.display()),
+            &format_args!("cannot use the checkpoint in {}", shown(&self.0)),
             cause.into(),
         )
     }

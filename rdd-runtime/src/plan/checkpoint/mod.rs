@@ -14,6 +14,7 @@ use super::{Plan, Version};
 use crate::base::{Error, Result, Site};
 use crate::codec::hash;
 use crate::schedule::{History, Job, PerPartition, StageSpec};
+use crate::storage::files;
 use crate::store::Blocks;
 
 pub(crate) struct Checkpoint {
@@ -119,7 +120,9 @@ fn write(
 /// has the history and the lineage that the first had, and only its target shows that it is another.
 fn fits(manifest: &Manifest, target: Option<PathBuf>) -> bool {
     match (&manifest.first_save, target) {
-        (Some(first_save), Some(target)) => target == *first_save || !Path::new(first_save).exists(),
+        (Some(first_save), Some(target)) => {
+            target == *first_save || files::exists(first_save.as_ref()).is_ok_and(|exists| !exists)
+        }
         _ => true,
     }
 }

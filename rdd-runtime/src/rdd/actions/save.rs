@@ -159,9 +159,9 @@ impl<Sh, R: Serialize> Push<Sh, R> for ParquetPart {
 impl<T> Loop<'_, T, Part<TextRows>> {
     pub fn save_as_text_file(self, output: impl Into<Output>) -> Result<()> {
         Staging::save(&self.plan.runtime, self.site, output.into(), TextRows::EXTENSION, &|job, staging| {
-            let start = |_: &_, partition| Part::new(staging, partition, TextRows);
+            let start = |task: &_, partition| Part::new(&staging.for_task(task), partition, TextRows);
             let preambles = job.gather(self.stage(job, start, |part, _| part.finish())?)?;
-            job.once(|| Part::commit(staging, &preambles, &TextRows))
+            staging.conclude(job, || Part::commit(staging, &preambles, &TextRows))
         })
     }
 }
@@ -197,6 +197,7 @@ impl<T, F: TableFormat<File: Replay> + Clone + Sync> Loop<'_, T, Saving<F>> {
         Staging::save(&self.plan.runtime, self.site, output, extension, &|job, staging| {
             let attempted = Mutex::new(HashSet::new());
             let start = |task: &Task, partition| {
+                let staging = &staging.for_task(task);
                 if !is_table {
                     return format.create(staging, partition).map(Saving::Part);
                 }
@@ -210,7 +211,7 @@ impl<T, F: TableFormat<File: Replay> + Clone + Sync> Loop<'_, T, Saving<F>> {
                 Saving::Table(table) => table.finish(task),
             };
             let columns = job.gather(self.stage(job, start, finish)?)?;
-            job.once(|| {
+            staging.conclude(job, || {
                 if is_table { TableWriter::<F>::commit(staging, &columns) } else { commit_parts(staging, &columns) }
             })
         })

@@ -22,6 +22,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             "copy-to-jsonl" => copies::to_json_lines(input, output),
             "copy-to-parquet" => copies::to_parquet(input, output),
             "sort-to-parquet" => copies::sorted_to_parquet(input, output),
+            "days-to-parquet" => copies::days_to_parquet(input, output),
             "shuffle-structs" => shuffles::structs(input),
             "shuffle-tuples" => shuffles::tuples(input),
             _ => return None,

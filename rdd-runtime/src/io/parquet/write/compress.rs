@@ -3,7 +3,7 @@
 use parquet::basic::Compression as Codec;
 
 use crate::base::BoxError;
-use crate::io::text::Compression;
+use crate::io::compression::Compression;
 
 pub(super) enum Compressor {
     Snappy(Box<snap::raw::Encoder>),

@@ -4,7 +4,7 @@
 //! wait in a file, so that groups are as large under any budget, and the footer as small.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 
 use super::chunk::{Chunk, Encoder};
@@ -13,6 +13,7 @@ use super::footer::{Footer, MAGIC};
 use super::table::{METADATA_BYTES, Table};
 use crate::base::BoxError;
 use crate::io::Staging;
+use crate::storage::files::NewFile;
 
 /// Readers split a file by its row groups, so one ends at this many rows.
 const MOST_ROWS: usize = 1 << 18;
@@ -23,11 +24,11 @@ const MOST_BYTES_PER_COLUMN: usize = 512 << 10;
 const PAGE_BYTES: usize = 1 << 20;
 const PAGE_BYTES_PER_COLUMN: Range<usize> = 2 << 10..32 << 10;
 const MOST_DICTIONARY_BYTES: usize = 1 << 20;
+const COPY_BYTES: usize = 128 << 10;
 
 pub(super) struct RowGroups {
     staging: Staging,
-    index: usize,
-    file: File,
+    file: Box<dyn NewFile>,
     footer: Footer,
     encoder: Encoder,
     /// Of the group in hand, each with the places of its pages in `spill`.
@@ -51,7 +52,7 @@ impl RowGroups {
     }
 
     pub fn create(staging: &Staging, index: usize, table: &Table) -> Result<Self, BoxError> {
-        let (footer, mut file) = (Footer::new(table.schema()?), File::create(staging.part(index))?);
+        let (footer, mut file) = (Footer::new(table.schema()?), staging.create(index)?);
         if !staging.output.is_file() {
             file.write_all(MAGIC)?;
         }
@@ -62,7 +63,7 @@ impl RowGroups {
             body: Vec::new(),
         };
         let (chunks, staging) = (Vec::new(), staging.clone());
-        Ok(Self { staging, index, file, footer, encoder, chunks, rows: 0, spill: None, spilled: 0 })
+        Ok(Self { staging, file, footer, encoder, chunks, rows: 0, spill: None, spilled: 0 })
     }
 
     /// Moves the table's rows into a page for each column.
@@ -115,7 +116,10 @@ impl RowGroups {
             if let Some(mut spill) = self.spill.as_ref() {
                 for place in places {
                     spill.seek(SeekFrom::Start(place.start))?;
-                    io::copy(&mut spill.take(place.end - place.start), &mut self.file)?;
+                    io::copy(
+                        &mut BufReader::with_capacity(COPY_BYTES, spill.take(place.end - place.start)),
+                        &mut self.file,
+                    )?;
                 }
             }
             self.file.write_all(&chunk.pages)?;
@@ -137,7 +141,7 @@ impl RowGroups {
             self.file.write_all(&self.footer.encode()?)?;
             self.footer.groups.clear();
         }
-        self.staging.sync_part(self.index, &self.file)?;
+        self.file.finish()?;
         self.footer.encode()
     }
 }

@@ -22,7 +22,6 @@ mod shred;
 mod statistics;
 mod table;
 
-use std::fs::File;
 use std::io::Write;
 
 use serde::{Deserialize, Serialize};
@@ -70,8 +69,8 @@ impl ParquetSave {
     /// Writes what no task could, and commits. `footers` are those of the parts, where they have rows.
     pub fn commit(&self, staging: &Staging, footers: &[Option<Vec<u8>>]) -> Result<()> {
         let write = |index: usize, bytes: &[&[u8]]| {
-            let mut file = File::create(staging.part(index))?;
-            file.write_all(&bytes.concat()).and_then(|()| staging.sync_part(index, &file))
+            let mut file = staging.create(index)?;
+            file.write_all(&bytes.concat()).and_then(|()| file.finish())
         };
         let mut whole = None::<Footer>;
         for footer in footers.iter().flatten() {
@@ -84,7 +83,7 @@ impl ParquetSave {
             (Some(whole), _) => whole,
             (None, Ok(schema)) => Footer::new(schema),
             // No file can be without columns, but a folder can be without files.
-            (None, Err(_)) if !staging.output.is_file() => return staging.commit(0),
+            (None, Err(_)) if !staging.output.is_file() => return staging.commit(Some(0)),
             (None, Err(problem)) => return Err(no_columns(self.type_name, &problem)),
         };
         let finish = || -> Result<usize, BoxError> {
@@ -98,7 +97,7 @@ impl ParquetSave {
             }
             Ok(footers.len() + if staging.output.is_file() { 2 } else { 0 })
         };
-        staging.commit(finish().map_err(|error| staging.output.error(error))?)
+        staging.commit(Some(finish().map_err(|error| staging.output.error(error))?))
     }
 }
 

@@ -1,0 +1,228 @@
+//! Saves into folders like `year=2024`, and of files of a limited size.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use rdd_runtime::prelude::*;
+use rdd_runtime::{ErrorKind, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::common::{Folder, LARGE, assert_fails, at_both_budgets, context, names_in, sorted};
+
+pub const AWKWARD: [Option<&str>; 12] = [
+    None,
+    Some("../x"),
+    Some("a/b"),
+    Some(".."),
+    Some("50% = half"),
+    Some("%2F"),
+    Some("two\nlines"),
+    Some("*[?]{a,b}\\"),
+    Some(" a+b "),
+    Some("若泽"),
+    Some("007"),
+    Some("_.hidden"),
+];
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Visit {
+    pub id: u64,
+    pub city: Option<String>,
+    pub year: i32,
+    pub note: Option<String>,
+}
+
+pub fn visit(id: u64) -> Visit {
+    let city = AWKWARD[id as usize % AWKWARD.len()].map(String::from);
+    Visit { id, city, year: id as i32 % 5 - 1, note: (id % 3 > 0).then(|| format!("note {id}")) }
+}
+
+pub struct Format {
+    pub name: &'static str,
+    pub save: fn(&Rdd<Visit>, Output) -> Result<()>,
+    pub read: fn(&RddContext, &Path) -> Rdd<'static, Visit>,
+}
+
+pub const FORMATS: &[Format] = &[
+    Format { name: "csv", save: |rows, to| rows.save_as_csv(to), read: |cx, path| cx.csv_file(path).into() },
+    Format { name: "jsonl", save: |rows, to| rows.save_as_json_lines(to), read: |cx, path| cx.json_lines(path).into() },
+    #[cfg(feature = "parquet")]
+    Format {
+        name: "parquet",
+        save: |rows, to| rows.save_as_parquet(to),
+        read: |cx, path| cx.parquet_file(path).into(),
+    },
+];
+
+fn files_below(folder: &Path) -> BTreeMap<String, Vec<u8>> {
+    let files = context(LARGE).binary_files(folder).collect().unwrap().into_iter();
+    files.map(|(path, bytes)| (path[folder.as_os_str().len() + 1..].to_owned(), bytes)).collect()
+}
+
+#[test]
+fn awkward_values_stay_values_inside_the_target() -> Result<()> {
+    at_both_budgets(|cx| {
+        let folder = Folder::new();
+        for Format { name, save, read } in FORMATS {
+            save(&cx.range(0..20_000).map(visit), Output::dir(folder.join(name)).partition_by(["city", "year"]))?;
+            assert_eq!(sorted(read(cx, &folder.join(name)).collect()?), Vec::from_iter((0..20_000).map(visit)));
+            assert_eq!(names_in(&folder.join(name)).len(), AWKWARD.len() + 1);
+        }
+        assert_eq!(names_in(&folder).len(), FORMATS.len());
+        let files = files_below(&folder.join("csv"));
+        assert!(files["city=..%2Fx/year=0/part-00000-00000.csv"].starts_with(b"id,note\n1,note 1\n61,note 61\n"));
+        assert!(files.contains_key("city=__HIVE_DEFAULT_PARTITION__/year=-1/part-00001-00000.csv"));
+        Ok(())
+    })
+}
+
+#[test]
+fn lent_rows_maps_and_nested_values_are_saved_as_they_are_without_folders() -> Result<()> {
+    #[derive(Serialize)]
+    enum Shape<'r> {
+        Dot,
+        Line(u8, u8),
+        Named { name: &'r str },
+    }
+    #[derive(Serialize)]
+    struct Row<'r> {
+        shapes: Vec<Shape<'r>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        size: Option<f32>,
+        #[serde(flatten)]
+        rest: BTreeMap<&'r str, bool>,
+    }
+    let (cx, folder) = (context(LARGE), Folder::new());
+    pipeline!(
+        cx.text_file(folder.write("in", "a b"))
+            .map(|name| Row {
+                shapes: vec![Shape::Dot, Shape::Line(1, 2), Shape::Named { name }],
+                size: None,
+                rest: [("is_new", true), (name, false)].into(),
+            })
+            .save_as_json_lines(Output::dir(folder.join("out")).partition_by(["is_new"]))
+    )?;
+    let expected = r#"{"shapes":["Dot",{"Line":[1,2]},{"Named":{"name":"a b"}}],"a b":false}"#;
+    assert_eq!(cx.text_file(folder.join("out/is_new=true")).collect()?, [expected]);
+    Ok(())
+}
+
+#[test]
+fn a_value_that_no_folder_can_have_fails_the_save_and_leaves_nothing() {
+    let (cx, folder) = (context(LARGE), Folder::new());
+    let with_city = |city: String| cx.range(0..9).map(move |id| Visit { city: Some(city.clone()), ..visit(id) });
+    let by = |column: &str| Output::dir(folder.join("out")).partition_by([column]);
+    for Format { save, .. } in FORMATS {
+        assert_fails(save(&with_city(String::new()), by("city")), ErrorKind::Output, &["`city` has empty text"]);
+        assert_fails(save(&with_city("x".repeat(300)), by("city")), ErrorKind::Output, &["the folder \"city=xxx"]);
+        assert_fails(save(&with_city("x".into()), by("town")), ErrorKind::Output, &["no field `town`"]);
+    }
+    assert_fails(cx.range(0..1).save_as_text_file(by("city")), ErrorKind::Output, &["only for folders of"]);
+    assert_eq!(names_in(&folder), [""; 0]);
+}
+
+#[test]
+fn overwrite_partitions_replaces_only_the_folders_that_have_new_rows() -> Result<()> {
+    let (cx, folder) = (context(LARGE), Folder::new());
+    for Format { name, save, read } in FORMATS {
+        let (path, output) = (folder.join(name), Output::dir(folder.join(name)).partition_by(["year", "city"]));
+        save(&cx.range(0..100).map(visit), output.clone().overwrite_partitions())?;
+        assert_fails(save(&cx.empty(), output.clone()), ErrorKind::Output, &["it exists"]);
+
+        // The job reads what it replaces.
+        let is_changed = |row: &Visit| row.year == 2 && row.city.is_some();
+        let change = |row: Visit| Visit { id: row.id + 1000, ..row };
+        let new =
+            read(&cx, &path).filter(is_changed).map(change).union(&cx.parallelize([Visit { year: 77, ..visit(0) }]));
+        save(&new, output.clone().overwrite_partitions())?;
+        let expected = (0..100).map(visit).map(|row| if is_changed(&row) { change(row) } else { row });
+        assert_eq!(
+            sorted(read(&cx, &path).collect()?),
+            sorted(expected.chain([Visit { year: 77, ..visit(0) }]).collect())
+        );
+
+        let other_way = Output::dir(&path).partition_by(["city"]).overwrite_partitions();
+        assert_fails(save(&new, other_way), ErrorKind::Output, &["not partitioned by `city`"]);
+        save(&cx.parallelize([visit(1)]), output.overwrite())?;
+        assert_eq!(names_in(&path), ["_SUCCESS", "year=0"]);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_folder_with_a_file_that_no_save_made_is_not_replaced() -> Result<()> {
+    let (cx, folder) = (context(LARGE), Folder::new());
+    let (rows, output) = (cx.range(0..10).map(visit), Output::dir(folder.join("out")).partition_by(["year"]));
+    rows.save_as_csv(output.clone())?;
+    folder.write("out/year=3/notes.txt", "mine");
+    let before = files_below(&folder.join("out"));
+    for output in [output.clone().overwrite(), output.overwrite_partitions()] {
+        assert_fails(rows.filter(|row| row.id > 2).save_as_csv(output), ErrorKind::Output, &["notes.txt"]);
+        assert_eq!(files_below(&folder.join("out")), before);
+    }
+    Ok(())
+}
+
+#[test]
+fn files_keep_to_their_size_and_rows_to_their_order() -> Result<()> {
+    let (cx, folder) = (context(LARGE), Folder::new());
+    for Format { name, save, read } in FORMATS {
+        save(&cx.range(0..20_000).map(visit), Output::dir(folder.join(name)).max_file_bytes(50_000))?;
+        assert_eq!(read(&cx, &folder.join(name)).collect()?, Vec::from_iter((0..20_000).map(visit)));
+        let sizes = Vec::from_iter(files_below(&folder.join(name)).values().map(Vec::len));
+        assert!(sizes.len() > 4 && sizes.iter().all(|&size| size <= 50_000), "{name}: {sizes:?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_task_that_is_tried_again_leaves_none_of_its_first_files() -> Result<()> {
+    let (cx, folder, has_failed) =
+        (RddContext::builder().partitions(1).retries(1).build()?, Folder::new(), AtomicBool::new(false));
+    let rows = cx.generate(1, |_| 0..if has_failed.load(Relaxed) { 3 } else { 1000 });
+    let rows =
+        rows.try_map(|id| if id == 999 && !has_failed.swap(true, Relaxed) { Err("once") } else { Ok(visit(id)) });
+    rows.save_as_csv(Output::dir(folder.join("out")).max_file_bytes(500))?;
+    assert_eq!(cx.csv_file::<Visit>(folder.join("out")).count()?, 3);
+    Ok(())
+}
+
+#[cfg(all(feature = "parquet", feature = "known-types"))]
+#[test]
+fn known_types_name_folders_and_keep_their_parquet_types() -> Result<()> {
+    use chrono::{DateTime, NaiveDate, Utc};
+    use rust_decimal::Decimal;
+
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct Sale {
+        day: NaiveDate,
+        at: DateTime<Utc>,
+        net: Option<Decimal>,
+        days: Vec<NaiveDate>,
+    }
+    let (cx, folder) = (context(LARGE), Folder::new());
+    let at = |n: u64| DateTime::from_timestamp(n as i64 * 50_000, 0).unwrap();
+    let sale = |n| Sale {
+        day: at(n).date_naive(),
+        at: at(n),
+        net: (n > 0).then(|| Decimal::new(n as i64, 2)),
+        days: vec![at(n).date_naive()],
+    };
+    for column in ["day", "at", "net"] {
+        cx.range(0..9).map(sale).save_as_parquet(Output::dir(folder.join(column)).partition_by([column]))?;
+        let rows = cx.parquet_file::<Sale>(folder.join(column)).sort_by(|sale| sale.at);
+        assert_eq!(rows.collect()?, Vec::from_iter((0..9).map(sale)));
+    }
+    // Only a real date can be read as its number of days.
+    #[derive(Deserialize)]
+    struct Days {
+        day: i32,
+        days: Vec<i32>,
+    }
+    assert_eq!(
+        cx.parquet_file::<Days>(folder.join("net/net=0.02")).map(|row| (row.day, row.days)).collect()?,
+        [(1, vec![1])]
+    );
+    Ok(())
+}
