@@ -42,6 +42,11 @@ NESTED_COLUMNS = {
     "tags": ("VARCHAR[]", "['tag ' || i for i in range(n % 4)]"),
 }
 
+SHIPMENTS = """
+    SELECT dayofyear(l_shipdate) AS day, l_orderkey AS "order", l_partkey AS part, l_extendedprice AS price,
+        l_comment AS comment
+    FROM '{}/lineitem.parquet' WHERE l_partkey % 3 = 0"""
+
 TYPES = {
     "lineitem": LINEITEM,
     "wide": {name: kind for name, (kind, _) in WIDE_COLUMNS.items()},
@@ -65,4 +70,5 @@ def make(folder: Path, scale: float) -> None:
         duckdb.sql(f"CREATE TABLE {table} AS SELECT {values} FROM range({int(rows * scale)}) AS numbers(n)")
         for kind in kinds:
             duckdb.sql(f"COPY {table} TO '{folder}/{table}.{kind}' (FORMAT {kind.replace('jsonl', 'json')})")
+    duckdb.sql(f"COPY ({SHIPMENTS.format(folder)}) TO '{folder}/shipments.parquet'")
     done.touch()

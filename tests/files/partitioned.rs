@@ -226,3 +226,20 @@ fn known_types_name_folders_and_keep_their_parquet_types() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn a_file_that_cannot_be_synced_fails_the_save() -> Result<()> {
+    let folder = Folder::new();
+    let over_quota = |path: &Path| match path.parent().is_some_and(|parent| parent.ends_with("year=2")) {
+        true => Err(std::io::ErrorKind::QuotaExceeded.into()),
+        false => Ok(()),
+    };
+    let rows = RddContext::builder().sync_hook(over_quota).build()?.range(0..50).map(visit);
+    assert_fails(
+        rows.save_as_csv(Output::dir(folder.join("out")).partition_by(["year"])),
+        ErrorKind::Output,
+        &["quota"],
+    );
+    assert_eq!(names_in(&folder), [""; 0]);
+    Ok(())
+}

@@ -48,6 +48,10 @@ pub(crate) struct Shares {
 }
 
 impl Shares {
+    /// Enough for 600 MB a second from a store that takes 50 ms to answer.
+    #[cfg(feature = "object-store")]
+    pub const MOST_TRANSFER: usize = 32 * MIB;
+
     pub fn new(budget: usize, threads: usize) -> Self {
         let for_tasks = budget / 2;
         // A task also has a stack and read buffers, so only the first few slots may be tiny.
@@ -65,7 +69,7 @@ impl Shares {
             sort: half.clamp(256 * KIB, 32 * MIB),
             combiner: (half / 2).min(512 * MIB),
             #[cfg(feature = "object-store")]
-            transfer: half.clamp(512 * KIB, 32 * MIB),
+            transfer: half.clamp(512 * KIB, Self::MOST_TRANSFER),
             slab,
             spill_batch: (half / 5).min(64 * MIB),
             buckets: (slab / KIB).min((16 * slots).clamp(256, 1024)),

@@ -47,6 +47,16 @@ impl Taper {
         self.taken.iter().map(|(name, value)| (name.as_str(), (!value.is_empty()).then(|| self.play(value))))
     }
 
+    /// Replaces `key` with bytes that differ whenever the values of [`taken`](Self::taken) do.
+    #[inline]
+    pub fn write_taken(&self, key: &mut Vec<u8>) {
+        key.clear();
+        for (_, value) in &self.taken {
+            key.push(value.is_empty().into());
+            key.extend_from_slice(value);
+        }
+    }
+
     pub fn play<'t>(&'t self, tape: &'t [u8]) -> Played<'t> {
         Played { tape, names: &self.names }
     }

@@ -33,7 +33,7 @@ pub(in crate::io) fn open(
         Access::WholeText | Access::WholeBinary if likely.is_empty() => (0..0, 0..0),
         _ => (0..first.start.min(MARGIN), first),
     };
-    Ok(OpenObject::new((Place::of(path)?, len, version.tag.clone()), window, task.waiter(), [head, body]))
+    Ok(OpenObject::new((Place::of(path)?, len, version.tag.clone()), &task.scratch.store, task.waiter(), [head, body]))
 }
 
 /// Whether a task that has asked for the first bytes of these files may ask for those of one more.

@@ -12,6 +12,7 @@ use crate::io::staging::{Medium, PartName, hidden_prefix};
 use crate::schedule::{Job, Runtime, Waiter};
 use crate::storage::files::NewFile;
 use crate::storage::objects::{OpenObject, Place, SentUpload, Uploads, each_at_once, run};
+use crate::store::Store;
 
 /// Runs the job in which `write` writes and commits the parts, whose names end in `suffix`.
 pub(in crate::io) fn save(
@@ -79,9 +80,7 @@ struct InStore {
     uploads: Arc<Uploads>,
     /// On the leader, those of the other processes.
     of_others: Mutex<Vec<SentUpload>>,
-    window: usize,
-    #[cfg(feature = "parquet")]
-    store: Arc<crate::store::Store>,
+    store: Arc<Store>,
 }
 
 impl InStore {
@@ -95,8 +94,6 @@ impl InStore {
             ending: id + suffix,
             is_file: output.is_file(),
             of_others: Mutex::default(),
-            window: shares.transfer,
-            #[cfg(feature = "parquet")]
             store: job.runtime.store.clone(),
         })
     }
@@ -117,7 +114,7 @@ impl InStore {
         let mut whole = self.uploads.create(self.target.clone(), waiter);
         for (place, object) in places.into_iter().zip(objects) {
             let object = object.ok_or_else(|| io::Error::other("one of its parts has gone"))?;
-            let part = OpenObject::new((place, object.len, object.tag), self.window, waiter.clone(), []);
+            let part = OpenObject::new((place, object.len, object.tag), &self.store, waiter.clone(), []);
             io::copy(&mut part.read(0..object.len), &mut whole)?;
         }
         whole.finish()?;

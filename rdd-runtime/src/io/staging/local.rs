@@ -13,12 +13,13 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::claim::{Claim, NEW, OLD};
 use super::rename::{check_replaceable, rename_new, swap};
+use super::syncer::Syncer;
 use super::{Medium, PartName};
 use crate::base::Result;
-use crate::base::settings::SyncHook;
 use crate::io::Output;
 use crate::io::output::SUCCESS;
 use crate::schedule::{Job, Waiter};
@@ -31,13 +32,14 @@ pub(super) struct OnDisk {
     pub suffix: String,
     /// The folders above the target whose entries this save changes, innermost first.
     parents: Vec<PathBuf>,
-    sync_hook: Option<SyncHook>,
+    pub syncer: Arc<Syncer>,
 }
 
 impl OnDisk {
     pub fn new(job: &Job, target: &Path, suffix: String) -> Self {
-        let (parents, sync_hook) = (changed_parents(target), job.runtime.settings.sync_hook.clone());
-        Self { folder: parents[0].clone(), suffix, parents, sync_hook }
+        let (parents, syncer) =
+            (changed_parents(target), Arc::new(Syncer::new(job.runtime.settings.sync_hook.clone())));
+        Self { folder: parents[0].clone(), suffix, parents, syncer }
     }
 
     /// Makes the hidden folder. Refuses, before any task runs, a target that the commit could not replace.
@@ -66,7 +68,7 @@ impl OnDisk {
     }
 
     pub(super) fn sync_parents(&self) -> io::Result<()> {
-        self.parents.iter().try_for_each(|parent| self.sync_folder(parent))
+        self.parents.iter().try_for_each(|parent| self.syncer.sync_folder(parent))
     }
 
     fn join_parts(&self, parts: usize) -> io::Result<PathBuf> {
@@ -77,7 +79,7 @@ impl OnDisk {
             io::copy(&mut File::open(&part)?, &mut whole)?;
             fs::remove_file(&part)?;
         }
-        sync(&self.sync_hook, &first, &whole).map(|()| first)
+        self.syncer.sync(&first, &whole).map(|()| first)
     }
 
     fn name_parts(&self, parts: usize) -> io::Result<PathBuf> {
@@ -86,7 +88,7 @@ impl OnDisk {
             fs::rename(self.part(&PartName::alone(index)), new.join(format!("part-{index:05}{}", self.suffix)))?;
         }
         File::create(new.join(SUCCESS))?;
-        self.sync_folder(&new).map(|()| new)
+        self.syncer.sync_folder(&new).map(|()| new)
     }
 
     pub(super) fn put_in_place(&self, output: &Output, staged: &Path) -> io::Result<()> {
@@ -97,15 +99,6 @@ impl OnDisk {
         fs::set_permissions(staged, target.metadata()?.permissions())?;
         if output.is_file() { fs::rename(staged, target) } else { swap(staged, target, &self.folder.join(OLD)) }
     }
-
-    /// Makes the renames in `folder` last through a loss of power, where the system can do that.
-    pub(super) fn sync_folder(&self, folder: &Path) -> io::Result<()> {
-        use io::ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
-        match File::open(folder).and_then(|opened| sync(&self.sync_hook, folder, &opened)) {
-            Err(error) if matches!(error.kind(), InvalidInput | PermissionDenied | Unsupported) => Ok(()),
-            outcome => outcome,
-        }
-    }
 }
 
 impl Medium for OnDisk {
@@ -115,7 +108,12 @@ impl Medium for OnDisk {
             fs::create_dir_all(self.folder.join(NEW).join(&part.folder)).map_err(in_folder)?;
         }
         let path = self.part(part);
-        Ok(Box::new(LocalPart { file: File::create(&path)?, path, sync_hook: self.sync_hook.clone() }))
+        Ok(Box::new(LocalPart {
+            file: File::create(&path)?,
+            path,
+            syncer: self.syncer.clone(),
+            is_of_table: part.partition.is_some(),
+        }))
     }
 
     #[cfg(feature = "parquet")]
@@ -127,8 +125,8 @@ impl Medium for OnDisk {
         self.remove_files_of(partition)
     }
 
-    fn gather(&self, _: &Job, _: &Output) -> Result<()> {
-        Ok(())
+    fn gather(&self, _: &Job, output: &Output) -> Result<()> {
+        self.syncer.wait().map_err(|error| output.error(error))
     }
 
     fn commit(&self, output: &Output, parts: Option<usize>, _: &Waiter) -> io::Result<()> {
@@ -141,7 +139,8 @@ impl Medium for OnDisk {
 struct LocalPart {
     file: File,
     path: PathBuf,
-    sync_hook: Option<SyncHook>,
+    syncer: Arc<Syncer>,
+    is_of_table: bool,
 }
 
 impl Write for LocalPart {
@@ -156,13 +155,12 @@ impl Write for LocalPart {
 
 impl NewFile for LocalPart {
     fn finish(self: Box<Self>) -> io::Result<()> {
-        sync(&self.sync_hook, &self.path, &self.file)
+        if self.is_of_table {
+            self.syncer.sync_later(self.path, self.file)
+        } else {
+            self.syncer.sync(&self.path, &self.file)
+        }
     }
-}
-
-fn sync(hook: &Option<SyncHook>, path: &Path, file: &File) -> io::Result<()> {
-    hook.as_ref().map_or(Ok(()), |hook| hook(path))?;
-    file.sync_all()
 }
 
 /// The parent of `target`, and the parent of each folder that must be made for it.

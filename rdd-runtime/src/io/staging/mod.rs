@@ -3,6 +3,7 @@
 mod claim;
 mod local;
 mod rename;
+mod syncer;
 mod table;
 
 use std::io;

@@ -27,12 +27,12 @@ impl OnDisk {
 
     pub(super) fn commit_table(&self, output: &Output) -> io::Result<()> {
         let new = self.folder.join(NEW);
-        self.name_files(&new)?;
+        self.name_files(&new).and(self.syncer.wait())?;
         if output.replaces_partitions() && output.check_target()? {
             return self.replace_partitions(output, &new);
         }
         File::create(new.join(SUCCESS))?;
-        self.sync_folder(&new)?;
+        self.syncer.sync_folder(&new)?;
         self.put_in_place(output, &new).and_then(|()| self.sync_parents())
     }
 
@@ -50,7 +50,7 @@ impl OnDisk {
             }
             has_files = true;
         }
-        self.sync_folder(folder).map(|()| has_files)
+        self.syncer.sync_folder_later(folder).map(|()| has_files)
     }
 
     /// Nothing is moved until every folder that would be replaced has been checked.
@@ -60,7 +60,7 @@ impl OnDisk {
         // Without its marker, a table shows that it may be half old and half new.
         match fs::remove_file(target.join(SUCCESS)) {
             Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
-            _ => self.sync_folder(target)?,
+            _ => self.syncer.sync_folder(target)?,
         }
         for (new, old) in &moves {
             if old.exists() {
@@ -74,8 +74,8 @@ impl OnDisk {
         let mut parents = Vec::from_iter(moves.iter().filter_map(|(_, old)| old.parent()));
         parents.sort();
         parents.dedup();
-        parents.into_iter().try_for_each(|parent| self.sync_folder(parent))?;
-        File::create(target.join(SUCCESS)).and_then(|_| self.sync_folder(target))
+        parents.into_iter().try_for_each(|parent| self.syncer.sync_folder(parent))?;
+        File::create(target.join(SUCCESS)).and_then(|_| self.syncer.sync_folder(target))
     }
 }
 

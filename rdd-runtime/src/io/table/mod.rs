@@ -1,19 +1,19 @@
 //! Saves whose tasks write several files: into folders like `year=2024`, or of a limited size.
 //!
 //! A task [tapes](crate::codec::Taper) each row without the fields that name its folder, and keeps the tapes in the
-//! store. At its end it sorts them by folder, and writes one file at a time. So neither memory nor open files limit
-//! the number of folders.
+//! store, [by folder](by_folder). At its end it writes one file at a time. So neither memory nor open files limit the
+//! number of folders.
 
+mod by_folder;
 mod names;
 
 use serde::Serialize;
 
+use self::by_folder::ByFolder;
 use super::Staging;
 use crate::base::Result;
-use crate::codec::{Decoder, Played, Taper, encode};
+use crate::codec::{Played, Taper};
 use crate::schedule::Task;
-use crate::shuffle::sort_buckets;
-use crate::store::Writer;
 
 /// A format that can be written from tapes.
 pub trait TableFormat {
@@ -40,9 +40,8 @@ pub trait TableFormat {
 /// The rows of one task.
 pub struct TableWriter<F: TableFormat> {
     taper: Taper,
-    folder: String,
-    /// Each row's folder and tape. Without folders, rows go straight to their files.
-    unsorted: Option<Writer>,
+    /// Without folders, rows go straight to their files.
+    by_folder: Option<ByFolder>,
     files: Files<F>,
     has_rows: bool,
 }
@@ -50,9 +49,9 @@ pub struct TableWriter<F: TableFormat> {
 impl<F: TableFormat> TableWriter<F> {
     pub(crate) fn new(task: &Task, staging: &Staging, partition: usize, format: F) -> Self {
         let columns = &staging.output.folder_columns;
-        let unsorted = (!columns.is_empty()).then(|| Writer::new(&task.scratch, 1));
+        let by_folder = (!columns.is_empty()).then(|| ByFolder::new(&task.scratch));
         let files = Files { format, staging: staging.clone(), partition, open: None, columns: None };
-        Self { taper: Taper::new(columns), folder: String::new(), unsorted, files, has_rows: false }
+        Self { taper: Taper::new(columns), by_folder, files, has_rows: false }
     }
 
     #[inline(never)]
@@ -66,22 +65,17 @@ impl<F: TableFormat> TableWriter<F> {
     }
 
     fn add_taped(&mut self) -> Result<()> {
-        let Self { taper, folder, unsorted, files, .. } = self;
-        let Some(unsorted) = unsorted else { return files.add("", taper.play(taper.tape())) };
-        names::write_folders(taper, folder).map_err(|problem| files.staging.output.error(problem))?;
-        unsorted.push(0, |row| encode(folder, row).and_then(|()| encode(&Bytes(taper.tape()), row)))
+        let Self { taper, by_folder, files, .. } = self;
+        match by_folder {
+            Some(by_folder) => by_folder.add(taper, &files.staging.output),
+            None => files.add("", taper.play(taper.tape())),
+        }
     }
 
     /// Returns what describes the files' columns, unless there are no files.
     pub(crate) fn finish(mut self, task: &Task) -> Result<Option<Vec<u8>>> {
-        if let Some(unsorted) = self.unsorted {
-            sort_buckets::<String>(task, &[unsorted.finish()?.bucket(0)], &mut |rows| {
-                let mut rows = Decoder::new(rows);
-                while !rows.is_empty() {
-                    self.files.add(rows.read()?, self.taper.play(rows.read()?))?;
-                }
-                task.poll()
-            })?;
+        if let Some(by_folder) = self.by_folder {
+            by_folder.each(task, &mut |folder, tape| self.files.add(folder, self.taper.play(tape)))?;
         }
         self.files.close().map(|()| self.files.columns)
     }
@@ -92,14 +86,6 @@ impl<F: TableFormat> TableWriter<F> {
         let first = known.next().map_or(&[][..], Vec::as_slice);
         known.try_for_each(|other| F::check_alike(first, other, staging))?;
         staging.commit(None)
-    }
-}
-
-struct Bytes<'b>(&'b [u8]);
-
-impl Serialize for Bytes<'_> {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(self.0)
     }
 }
 

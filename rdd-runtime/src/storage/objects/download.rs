@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex};
 use super::{Pending, Place, spawn};
 use crate::base::lock;
 use crate::schedule::Waiter;
+use crate::store::{Reservation, Shares, Store};
 
 const BLOCK_BYTES: Range<u64> = 64 << 10..8 << 20;
 /// About what a request takes beside its bytes.
@@ -24,8 +25,7 @@ pub(crate) struct OpenObject {
     place: Place,
     len: u64,
     tag: Option<String>,
-    /// The bytes that a download may have ahead of its reader.
-    window: u64,
+    store: Arc<Store>,
     waiter: Waiter,
     /// Blocks that every download of the object can use.
     early: Vec<Arc<Block>>,
@@ -53,12 +53,12 @@ impl OpenObject {
     /// Asks at once for the `early` ranges, which its readers are likely to start with.
     pub fn new(
         (place, len, tag): (Place, u64, Option<String>),
-        window: usize,
+        store: &Arc<Store>,
         waiter: Waiter,
         early: impl IntoIterator<Item = Range<u64>>,
     ) -> Arc<Self> {
         let mut object =
-            Self { place, len, tag, window: window as u64, waiter, early: Vec::new(), failure: Mutex::default() };
+            Self { place, len, tag, store: store.clone(), waiter, early: Vec::new(), failure: Mutex::default() };
         let early = early.into_iter().map(|range| range.start..range.end.min(len)).filter(|range| !range.is_empty());
         object.early = early.map(|range| object.ask(range)).collect();
         Arc::new(object)
@@ -71,8 +71,14 @@ impl OpenObject {
 
     /// A reader that starts at `likely.start`, and expects to stop at about `likely.end`.
     pub fn read(self: &Arc<Self>, likely: Range<u64>) -> Download {
-        let plan =
-            Plan { object: self.clone(), asked: Vec::new(), later: VecDeque::new(), cursors: Vec::new(), stray: None };
+        let plan = Plan {
+            object: self.clone(),
+            asked: Vec::new(),
+            later: VecDeque::new(),
+            cursors: Vec::new(),
+            stray: None,
+            borrowed: self.store.budget.resting.reserve(),
+        };
         let download =
             Download { object: self.clone(), plan: Arc::new(Mutex::new(plan)), position: likely.start, block: None };
         download.expect(vec![Stretch { stream: 0, range: likely }]);
@@ -165,6 +171,8 @@ struct Plan {
     cursors: Vec<u64>,
     /// The block of the last read that was not expected.
     stray: Option<Arc<Block>>,
+    /// What the window has beside the task's share.
+    borrowed: Reservation,
 }
 
 /// The range of a block, and what is wanted of it.
@@ -174,10 +182,24 @@ struct Planned {
 }
 
 impl Plan {
+    /// The bytes that may be on their way.
+    fn window(&self) -> u64 {
+        (self.object.store.shares.transfer + self.borrowed.bytes()) as u64
+    }
+
+    /// Under a small budget, a long download borrows room for finished runs, if that is free.
+    fn widen_window(&mut self) {
+        let Shares { transfer, resting, slots, .. } = self.object.store.shares;
+        if self.borrowed.bytes() == 0 && !self.later.is_empty() {
+            self.borrowed.grow((resting / 2 / slots).min(Shares::MOST_TRANSFER - transfer));
+        }
+    }
+
     fn add(&mut self, stretches: Vec<Stretch>) {
         let streams = stretches.iter().map(|stretch| stretch.stream + 1).fold(self.cursors.len(), usize::max);
         self.cursors.resize(streams, 0);
-        let most = |parts: u64| (self.object.window / parts).clamp(BLOCK_BYTES.start, BLOCK_BYTES.end);
+        let window = self.window();
+        let most = |parts: u64| (window / parts).clamp(BLOCK_BYTES.start, BLOCK_BYTES.end);
         for stretch in self.cut_in_turns(stretches, most((4 * streams as u64).max(8))) {
             match self.later.back_mut() {
                 Some(last)
@@ -238,7 +260,7 @@ impl Plan {
     fn stray_block_at(&mut self, offset: u64) -> Arc<Block> {
         let len = match &self.stray {
             Some(stray) if stray.range.contains(&offset) => return stray.clone(),
-            Some(stray) if stray.range.end == offset => (4 * (offset - stray.range.start)).min(self.object.window / 2),
+            Some(stray) if stray.range.end == offset => (4 * (offset - stray.range.start)).min(self.window() / 2),
             _ => BLOCK_BYTES.start,
         };
         self.stray.insert(self.object.ask(offset..self.object.len.min(offset + len))).clone()
@@ -249,10 +271,12 @@ impl Plan {
         self.asked.retain(|(planned, _)| planned.stretches.iter().any(|own| cursors[own.stream] < own.range.end));
         let cost = |planned: &Planned| planned.range.end - planned.range.start + REQUEST_BYTES;
         let mut held: u64 = self.asked.iter().map(|(planned, _)| cost(planned)).sum();
-        while let Some(planned) = self.later.pop_front_if(|planned| held + cost(planned) <= self.object.window) {
+        let window = self.window();
+        while let Some(planned) = self.later.pop_front_if(|planned| held + cost(planned) <= window) {
             held += cost(&planned);
             self.ask(planned);
         }
+        self.widen_window();
     }
 
     fn ask(&mut self, planned: Planned) {

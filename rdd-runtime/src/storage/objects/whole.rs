@@ -15,7 +15,7 @@ pub(in crate::storage) fn create(place: Place, task: &Task) -> io::Result<Box<dy
 
 pub(in crate::storage) fn open(place: Place, task: &Task) -> io::Result<Box<dyn Read>> {
     let found = spawn(place.clone().head()).wait(&task.waiter())?.ok_or(ErrorKind::NotFound)?;
-    let object = OpenObject::new((place, found.len, found.tag), task.scratch.shares().transfer, task.waiter(), []);
+    let object = OpenObject::new((place, found.len, found.tag), &task.scratch.store, task.waiter(), []);
     Ok(Box::new(object.read(0..u64::MAX)))
 }
 

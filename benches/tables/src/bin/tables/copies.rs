@@ -1,6 +1,6 @@
 //! Copies of `lineitem`.
 
-use chrono::{Datelike, NaiveDate};
+use chrono::NaiveDate;
 use rdd_runtime::prelude::*;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
@@ -45,14 +45,6 @@ pub fn sorted_to_parquet(input: &Input, output: &str) -> Answer {
 
 /// Two million rows, into a folder for each day of the year.
 pub fn days_to_parquet(input: &Input, output: &str) -> Answer {
-    #[derive(Deserialize)]
-    struct Line<'r> {
-        l_orderkey: i64,
-        l_partkey: i64,
-        l_extendedprice: Decimal,
-        l_shipdate: NaiveDate,
-        l_comment: &'r str,
-    }
     #[derive(Serialize, Deserialize)]
     struct Shipment<'r> {
         day: u32,
@@ -62,17 +54,7 @@ pub fn days_to_parquet(input: &Input, output: &str) -> Answer {
         comment: &'r str,
     }
     let output = Output::dir(output).partition_by(["day"]).decimal("price", 15, 2);
-    let saved = scan!(input, "lineitem" as Line<'_> =>
-        .filter(|line| line.l_partkey % 3 == 0)
-        .map(|line| Shipment {
-            day: line.l_shipdate.ordinal(),
-            order: line.l_orderkey,
-            part: line.l_partkey,
-            price: line.l_extendedprice,
-            comment: line.l_comment,
-        })
-        .save_as_parquet(output));
-    saved.map(|()| Vec::new())
+    scan!(input, "shipments" as Shipment<'_> => .save_as_parquet(output)).map(|()| Vec::new())
 }
 
 /// With decimals as TPC-H has them, and as the peers save them.

@@ -95,6 +95,12 @@ impl Dictionary {
     fn add(&mut self, key: u64, value: &[u8], most_bytes: usize) -> Option<u16> {
         let bytes = self.values.len() + value.len() + self.len * TABLE_BYTES_PER_VALUE;
         let number = u16::try_from(self.len).ok().filter(|_| bytes <= most_bytes)?;
+        // Each file of a partitioned table fills a table of its own, so that grows in few steps.
+        if self.len == self.table.capacity() {
+            let most_values = most_bytes / TABLE_BYTES_PER_VALUE;
+            self.table
+                .reserve((7 * self.len).min(most_values.saturating_sub(self.len)).min(4096), |known| spread(known.key));
+        }
         self.table.insert_unique(
             spread(key),
             Known { key, offset: self.values.len() as u32, number, is_short: short_key(value).is_some() },
