@@ -8,6 +8,10 @@ use crate::codec::hash;
 const TABLE_BYTES_PER_VALUE: usize = 32;
 /// A dictionary is given up once this share of a chunk's values is distinct.
 const MOST_DISTINCT_PERCENT: usize = 75;
+/// So is that of a short first page, as in a partitioned table, once this many of its first values are all distinct.
+/// If they repeat in a longer cycle, the codec sees that.
+const DISTINCT_START: usize = 512;
+const SHORT_PAGE_BYTES: usize = 128 << 10;
 
 /// Values in the plain encoding: each of a fixed width, or after its length.
 #[derive(Clone, Copy)]
@@ -71,7 +75,11 @@ impl Dictionary {
 
     #[inline(always)]
     fn add_all(&mut self, page: Plain<'_>, most_bytes: usize, numbers: &mut Vec<u16>) -> bool {
+        let is_short_first_page = self.values_seen == 0 && page.bytes.len() <= SHORT_PAGE_BYTES;
         for value in page {
+            if is_short_first_page && numbers.len() == DISTINCT_START && self.len == DISTINCT_START {
+                return false;
+            }
             let short = short_key(value);
             let key = short.unwrap_or_else(|| hash(value));
             let is_same = |known: &Known| {
@@ -95,12 +103,6 @@ impl Dictionary {
     fn add(&mut self, key: u64, value: &[u8], most_bytes: usize) -> Option<u16> {
         let bytes = self.values.len() + value.len() + self.len * TABLE_BYTES_PER_VALUE;
         let number = u16::try_from(self.len).ok().filter(|_| bytes <= most_bytes)?;
-        // Each file of a partitioned table fills a table of its own, so that grows in few steps.
-        if self.len == self.table.capacity() {
-            let most_values = most_bytes / TABLE_BYTES_PER_VALUE;
-            self.table
-                .reserve((7 * self.len).min(most_values.saturating_sub(self.len)).min(4096), |known| spread(known.key));
-        }
         self.table.insert_unique(
             spread(key),
             Known { key, offset: self.values.len() as u32, number, is_short: short_key(value).is_some() },
