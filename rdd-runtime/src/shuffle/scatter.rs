@@ -94,7 +94,7 @@ impl<K: Key, V: Data> Scatter<K, V> {
             None => 0,
         };
         let bucket = partition * self.fan + (hash as usize & (self.fan - 1));
-        self.writer.push_pair::<K, V>(bucket, (key, value), |_| ())
+        self.writer.scatter_pair::<K, V>(bucket, (key, value))
     }
 
     pub(crate) fn finish(self, task: &Task) -> Result<Written> {

@@ -5,6 +5,7 @@ use std::mem;
 use serde::Serialize;
 
 use super::run::Sealed;
+use super::short_rows::ShortRows;
 use super::spiller::Spilling;
 use super::{Anchor, Blocks, Run, Scratch, Working, prefetch};
 use crate::base::{Data, Equivalent, Key, Result};
@@ -172,6 +173,7 @@ impl Writer {
 pub(crate) struct RowWriter {
     writer: Writer,
     check: SpotCheck,
+    short_rows: ShortRows,
 }
 
 impl RowWriter {
@@ -214,17 +216,36 @@ impl RowWriter {
         )
     }
 
+    /// Like [`push_pair`](Self::push_pair), for a writer of many buckets that gets only such pairs.
+    #[inline(always)]
+    pub fn scatter_pair<K: Key, V: Data>(
+        &mut self,
+        bucket: usize,
+        (key, value): (&(impl Equivalent<K> + Serialize), &impl Serialize),
+    ) -> Result<()> {
+        if const { size_of::<(K, V)>() > 24 || mem::needs_drop::<(K, V)>() } {
+            return self.push_pair::<K, V>(bucket, (key, value), |_| ());
+        }
+        let bytes = &mut self.short_rows.bytes;
+        let start = bytes.len();
+        encode(key, bytes)?;
+        encode(value, bytes)?;
+        self.check.pair::<K, V>(bytes, start, key)?;
+        self.short_rows.end_row(bucket, &mut self.writer)
+    }
+
     pub fn rows(&self) -> u64 {
         self.writer.rows
     }
 
-    pub fn finish(self) -> Result<Blocks> {
+    pub fn finish(mut self) -> Result<Blocks> {
+        self.short_rows.move_to(&mut self.writer)?;
         self.writer.finish()
     }
 }
 
 impl From<Writer> for RowWriter {
     fn from(writer: Writer) -> Self {
-        Self { writer, check: SpotCheck::default() }
+        Self { writer, check: SpotCheck::default(), short_rows: ShortRows::default() }
     }
 }

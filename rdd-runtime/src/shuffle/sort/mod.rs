@@ -42,19 +42,6 @@ pub(crate) fn sort_buckets<K: Key + Ord>(task: &Task, buckets: &[Bucket<'_>], vi
     sort(task, buckets, visit)
 }
 
-/// Appends the first `len` bytes of `rows`. For a short row, it is quicker to copy too much than to call.
-#[inline(always)]
-fn append_row(buffer: &mut Vec<u8>, rows: &[u8], len: usize) {
-    match rows.first_chunk::<32>() {
-        Some(chunk) if len <= chunk.len() => {
-            let end = buffer.len() + len;
-            buffer.extend_from_slice(chunk);
-            buffer.truncate(end);
-        }
-        _ => buffer.extend_from_slice(&rows[..len]),
-    }
-}
-
 /// One sort, before its input has been stored.
 pub(crate) struct Sorter {
     sample: Arc<SortSample>,

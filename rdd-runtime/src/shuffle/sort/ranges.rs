@@ -3,12 +3,11 @@
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use super::append_row;
 use super::order::Order;
 use super::sample::{self, SortSample};
 use crate::base::Result;
 use crate::codec::Decoder;
-use crate::store::{Blocks, Writer, prefetch};
+use crate::store::{Blocks, Writer, append_row, prefetch};
 
 /// How many rows are routed together.
 const LANES: usize = 8;

@@ -6,12 +6,12 @@ use super::arrange::{BYTES_PER_KEY, arrange};
 use super::order::Order;
 use super::ranges::Ranges;
 use super::sample::{SortSample, SortSampler};
-use super::{Sorted, Visit, append_row};
+use super::{Sorted, Visit};
 use crate::base::{Error, Result, unless_enough};
 use crate::codec::Decoder;
 use crate::schedule::Task;
 use crate::shuffle::STRETCH_BYTES;
-use crate::store::{Bucket, Window, Working, Writer};
+use crate::store::{Bucket, Window, Working, Writer, append_row};
 
 const SUB_RANGES: usize = 64;
 const KEYS_PER_SUB_RANGE: usize = 4;
