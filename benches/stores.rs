@@ -55,7 +55,7 @@ fn main() -> Result<()> {
     })?;
 
     for budget in if arguments.is_empty() { vec!["4G".into(), "64M".into()] } else { arguments } {
-        for name in ["large-csv", "large-parquet", "small-csv", "small-parquet"] {
+        for name in ["large-csv", "large-parquet", "large-parquet-shuffled", "small-csv", "small-parquet"] {
             let mut least = [(f64::MAX, 0); 2];
             for (run, delay) in [Duration::ZERO, DELAY].into_iter().cycle().take(2 * RUNS).enumerate() {
                 store.proxy.set(move |_| {
@@ -67,7 +67,7 @@ fn main() -> Result<()> {
             }
             let [(quick, _), (slow, peak)] = least;
             println!(
-                "{name:14} budget {budget:4} {quick:5.2} s, delayed {slow:5.2} s; peak {} MiB",
+                "{name:22} budget {budget:4} {quick:5.2} s, delayed {slow:5.2} s; peak {} MiB",
                 peak.max(least[0].1)
             );
         }
@@ -90,7 +90,10 @@ fn scan_in_new_process(url: &str, budget: &str) -> (f64, u64) {
 
 fn scan(url: &str) -> Result<()> {
     let cx = RddContext::new()?;
-    let bytes = if url.ends_with("csv") {
+    let bytes = if let Some(url) = url.strip_suffix("-shuffled") {
+        let events = pipeline!(cx.parquet_file::<Event<&str>>(url).map(|event| (event.id, event.payload.len() as u64)));
+        pipeline!(events.reduce_by_key(|a, b| a + b).values().sum())?
+    } else if url.ends_with("csv") {
         pipeline!(cx.csv_file::<Event<&str>>(url).map(|event| event.payload.len() as u64).sum())?
     } else {
         pipeline!(cx.parquet_file::<Event<&str>>(url).map(|event| event.payload.len() as u64).sum())?

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use rdd_runtime::prelude::*;
 use rdd_runtime::{ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::common::{Folder, LARGE, assert_fails, at_both_budgets, context, names_in, sorted};
+use crate::common::{Folder, LARGE, TINY, assert_fails, at_both_budgets, context, names_in, sorted};
 
 pub const AWKWARD: [Option<&str>; 12] = [
     None,
@@ -35,7 +35,7 @@ pub struct Visit {
 
 pub fn visit(id: u64) -> Visit {
     let city = AWKWARD[id as usize % AWKWARD.len()].map(String::from);
-    Visit { id, city, year: id as i32 % 5 - 1, note: (id % 3 > 0).then(|| format!("note {id}")) }
+    Visit { id, city, year: id as i32 % 5 - 1, note: (!id.is_multiple_of(3)).then(|| format!("note {id}")) }
 }
 
 pub struct Format {
@@ -242,4 +242,41 @@ fn a_file_that_cannot_be_synced_fails_the_save() -> Result<()> {
     );
     assert_eq!(names_in(&folder), [""; 0]);
     Ok(())
+}
+
+#[test]
+fn a_commit_that_fails_after_it_has_swapped_folders_swaps_them_back() -> Result<()> {
+    let (folder, syncs) = (Folder::new(), AtomicU64::new(0));
+    let output = Output::dir(folder.join("out")).partition_by(["year"]).overwrite_partitions();
+    context(LARGE).range(0..3).map(visit).save_as_csv(output.clone())?;
+    let before = files_below(&folder.join("out"));
+    let fail_the_second = move |path: &Path| match path.ends_with("out") && syncs.fetch_add(1, Relaxed) == 1 {
+        true => Err(std::io::ErrorKind::QuotaExceeded.into()),
+        false => Ok(()),
+    };
+    let rows = RddContext::builder().sync_hook(fail_the_second).build()?.range(10..20).map(visit);
+    assert_fails(rows.save_as_csv(output), ErrorKind::Output, &["quota"]);
+    assert!(files_below(&folder.join("out")) == before && folder.join("out/_SUCCESS").exists());
+    Ok(())
+}
+
+#[test]
+fn more_folders_than_buckets_keep_their_rows_in_order() -> Result<()> {
+    let (cx, folder) = (context(TINY), Folder::new());
+    let row = |id: u64| Visit { year: (id * 7 % 400) as i32, ..visit(id) };
+    cx.range_with(1, 0..4000).map(row).save_as_json_lines(Output::dir(folder.join("out")).partition_by(["year"]))?;
+    let mut expected = Vec::from_iter((0..4000).map(row));
+    expected.sort_by_key(|row| row.year.to_string());
+    assert_eq!(cx.json_lines::<Visit>(folder.join("out")).collect()?, expected);
+    assert_eq!(files_below(&folder.join("out")).len(), 400);
+    Ok(())
+}
+
+#[test]
+fn a_row_must_have_a_field_beside_those_of_its_folders() {
+    let (cx, folder) = (context(LARGE), Folder::new());
+    for Format { save, .. } in FORMATS {
+        let output = Output::dir(folder.join("out")).partition_by(["id", "city", "year", "note"]);
+        assert_fails(save(&cx.range(0..3).map(visit), output), ErrorKind::Output, &["column"]);
+    }
 }

@@ -24,9 +24,9 @@ fn reading(id: u64) -> Reading {
     let place = ["Oslo", "a/b", "Åre", "10", "9"][id as usize % 5].to_owned();
     Reading {
         id,
-        year: (id % 11 > 0).then_some(id as i32 % 13 - 3),
+        year: (!id.is_multiple_of(11)).then_some(id as i32 % 13 - 3),
         place,
-        level: (id % 7 > 0).then_some(id as f64 / 8.0 - 9.0),
+        level: (!id.is_multiple_of(7)).then_some(id as f64 / 8.0 - 9.0),
     }
 }
 

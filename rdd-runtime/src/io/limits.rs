@@ -158,6 +158,7 @@ macro_rules! converted {
 }
 
 converted! {
-    Integer: u8, u16, u32, u64, usize, i8, i16, i32, i64, i128, isize => |number| *number as i128;
+    Integer: u8, u16, u32, u64, usize, i8, i16, i32, i64, isize => |number| *number as i128;
+    Integer: i128 => |number| *number;
     Text: &str, String, char => ToString::to_string;
 }

@@ -30,7 +30,7 @@ impl<'a, Src: Source + 'a> Feed<'a, Src> {
     }
 
     /// The source's own rows, as an RDD.
-    pub(super) fn as_they_are<T: 'a>(self) -> Rdd<'a, T>
+    pub(super) fn into_plain_rows<T: 'a>(self) -> Rdd<'a, T>
     where
         Src: for<'r> Source<Row<'r> = T>,
     {

@@ -248,7 +248,6 @@ impl<'a, K, V> Scattered<'a, K, V> {
         grouped(site, Choice::of(by), [self.into(), other.input(site)], Unsorted)
     }
 
-    #[expect(clippy::type_complexity)]
     pub fn cogroup3<W: Data, X: Data>(
         self,
         by: Option<impl Into<Partitioner<K>>>,

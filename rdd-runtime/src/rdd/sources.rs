@@ -45,7 +45,7 @@ impl RddContext {
     where
         T: Clone + Serialize + Send + Sync + 'a,
     {
-        self.pipeline_sources().parallelize(Some(partitions), rows).as_they_are()
+        self.pipeline_sources().parallelize(Some(partitions), rows).into_plain_rows()
     }
 
     /// The numbers in `range`, which are never stored.
@@ -73,7 +73,7 @@ impl RddContext {
     /// ```
     #[track_caller]
     pub fn range_with<'a>(&self, partitions: usize, range: Range<u64>) -> Rdd<'a, u64> {
-        self.pipeline_sources().range(Some(partitions), range).as_they_are()
+        self.pipeline_sources().range(Some(partitions), range).into_plain_rows()
     }
 
     /// An RDD whose partition `index` is `rows(index)`, computed by its task.

@@ -53,7 +53,7 @@ impl<'a, T: 'a, R> Stored<'a, T, R> {
         R: Reader<'a, T>,
     {
         let (counts, encoded) = (self.counts.clone(), self.reader.clone().encoded());
-        Rdd { counts, encoded, ..self.pipeline_source().as_they_are() }
+        Rdd { counts, encoded, ..self.pipeline_source().into_plain_rows() }
     }
 }
 

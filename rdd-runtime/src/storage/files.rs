@@ -79,7 +79,8 @@ pub(crate) fn remove_folder(path: &Path) -> io::Result<()> {
     if_found(fs::remove_dir_all(path)).map(drop)
 }
 
-pub(super) fn if_found<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
+/// `None` for a file that does not exist.
+pub(crate) fn if_found<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
     match outcome {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         outcome => outcome.map(Some),

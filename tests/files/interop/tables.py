@@ -9,10 +9,26 @@ import zipfile
 import duckdb
 import polars
 import pyarrow
+import pyarrow.dataset
 import pyarrow.parquet
 
-AWKWARD = [None, "../x", "a/b", "..", "50% = half", "%2F", "two\nlines", "*[?]{a,b}\\", " a+b ", "若泽", "007", "_.hidden"]
-ROWS = [{"id": n, "city": AWKWARD[n % 12], "year": n % 5 - 1, "note": f"note {n}" if n % 3 else None} for n in range(600)]
+AWKWARD = [
+    None,
+    "../x",
+    "a/b",
+    "..",
+    "50% = half",
+    "%2F",
+    "two\nlines",
+    "*[?]{a,b}\\",
+    " a+b ",
+    "若泽",
+    "007",
+    "_.hidden",
+]
+ROWS = [
+    {"id": n, "city": AWKWARD[n % 12], "year": n % 5 - 1, "note": f"note {n}" if n % 3 else None} for n in range(600)
+]
 
 
 def check(who, rows):
@@ -24,7 +40,10 @@ def exchange(folder):
     for kind, reader in [("csv", "read_csv"), ("jsonl", "read_json"), ("parquet", "read_parquet")]:
         found = duckdb.sql(f"FROM {reader}('{folder}/ours/{kind}/*/*/*.{kind}', hive_partitioning = true)")
         check(f"DuckDB's {reader}", found.to_arrow_table().to_pylist())
-    check("Polars", polars.scan_parquet(f"{folder}/ours/parquet/**/*.parquet", hive_partitioning=True).collect().to_dicts())
+    check(
+        "Polars",
+        polars.scan_parquet(f"{folder}/ours/parquet/**/*.parquet", hive_partitioning=True).collect().to_dicts(),
+    )
     check("pyarrow", pyarrow.parquet.read_table(folder / "ours/parquet", partitioning=hive()).to_pylist())
 
     (folder / "duckdb").mkdir()
@@ -40,9 +59,9 @@ def exchange(folder):
 
 
 def hive():
-    import pyarrow.dataset
-
-    return pyarrow.dataset.partitioning(pyarrow.schema({"city": pyarrow.string(), "year": pyarrow.int32()}), flavor="hive")
+    return pyarrow.dataset.partitioning(
+        pyarrow.schema({"city": pyarrow.string(), "year": pyarrow.int32()}), flavor="hive"
+    )
 
 
 def exchange_with_spark(folder):
@@ -56,7 +75,9 @@ def exchange_with_spark(folder):
         spark_kind = kind.removesuffix("l")
         reader = spark.read.options(header=True, inferSchema=True).format(spark_kind)
         check(f"Spark's {kind}", [row.asDict() for row in reader.load(str(folder / "ours" / kind)).collect()])
-        frame.write.options(header=True).format(spark_kind).partitionBy("city", "year").save(str(folder / "spark" / kind))
+        frame.write.options(header=True).format(spark_kind).partitionBy("city", "year").save(
+            str(folder / "spark" / kind)
+        )
 
 
 def write_archives(folder):
@@ -69,7 +90,9 @@ def write_archives(folder):
     for name in ["year=2023/a.csv", "year=2024/a.csv", "year=2025/b.csv", "__MACOSX/year=2024/._a.csv"]:
         (table / name).parent.mkdir(parents=True)
         (table / name).write_text("id\n" + "".join(f"{n}\n" for n in range(20_000)))
-    pyarrow.parquet.write_table(pyarrow.table({"id": [7], "at": [pyarrow.scalar(0, "timestamp[us]")]}), table / "year=2023/c.parquet")
+    pyarrow.parquet.write_table(
+        pyarrow.table({"id": [7], "at": [pyarrow.scalar(0, "timestamp[us]")]}), table / "year=2023/c.parquet"
+    )
     for name, method in [("t.zip", zipfile.ZIP_DEFLATED), ("stored.zip", zipfile.ZIP_STORED)]:
         with zipfile.ZipFile(folder / name, "w", method) as archive:
             for path in sorted(table.rglob("*"), reverse=True):

@@ -154,7 +154,8 @@ fn one_month_of_three_years_reads_under_a_twentieth() {
 fn faults_that_pass_are_tried_again() {
     with_store(&[("AWS_TIMEOUT", "2s")], |store| {
         let (cx, url) = (context(LARGE), store.put("lines", lines(500_000)));
-        let faults: [(fn(&str) -> bool, fn() -> Answer); 4] = [
+        type Fault = (fn(&str) -> bool, fn() -> Answer);
+        let faults: [Fault; 4] = [
             (|_| true, || Answer::Error(503, "SlowDown")),
             (is_download, || Answer::Error(500, "InternalError")),
             (is_download, || Answer::Cut(1000)),

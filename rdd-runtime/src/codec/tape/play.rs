@@ -70,6 +70,15 @@ impl<'t> Played<'t> {
         matches!(self.tape, [tag::NONE | tag::UNIT | tag::ABSENT])
     }
 
+    /// Whether this is a struct or a map with nothing in it.
+    #[inline]
+    pub fn has_no_fields(self) -> bool {
+        matches!(
+            self.innermost().tape,
+            [kind::STRUCT, _, _, _, _, 0, 0, 0, 0, _, _] | [kind::MAP, _, _, _, _, 0, 0, 0, 0]
+        )
+    }
+
     /// The value inside any `Some`s and newtypes.
     pub fn innermost(self) -> Self {
         match self.tape {

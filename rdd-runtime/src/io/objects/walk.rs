@@ -84,8 +84,9 @@ impl<'u> Url<'u> {
         let root = place.with_key(glob.root.to_string_lossy());
         let mut walk = Walk { path, glob: &glob, root, passes_over, waiter, has_any: false, has_match: false };
         walk.run(visit)?;
+        let is_found = if is_glob { walk.has_match } else { walk.has_any };
         match (object, refusal) {
-            _ if if is_glob { walk.has_match } else { walk.has_any } => Ok(()),
+            _ if is_found => Ok(()),
             (Some(object), _) => visit_object(&place, object, visit).map(drop),
             (None, Some(refusal)) => Err(fail(refusal)),
             (None, None) => Err(unreadable(path, if is_glob { "no file matches" } else { "it does not exist" })),

@@ -1,6 +1,6 @@
 //! Committing a save whose tasks have each written several files.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::fmt::{Debug, Display};
 use std::fs::{self, File};
@@ -15,6 +15,7 @@ use super::local::OnDisk;
 use super::rename::{rename_new, swap};
 use crate::io::Output;
 use crate::io::output::{SUCCESS, check_made_by_save};
+use crate::storage::files::if_found;
 
 impl OnDisk {
     pub(super) fn remove_files_of(&self, partition: usize) -> io::Result<()> {
@@ -53,29 +54,43 @@ impl OnDisk {
         self.syncer.sync_folder_later(folder).map(|()| has_files)
     }
 
-    /// Nothing is moved until every folder that would be replaced has been checked.
+    /// Nothing is moved until every folder that would be replaced has been checked, and a move that fails undoes the others.
     fn replace_partitions(&self, output: &Output, new: &Path) -> io::Result<()> {
         let (target, mut moves) = (&output.path, Vec::new());
         plan_moves(new, target, &output.folder_columns, &mut moves)?;
         // Without its marker, a table shows that it may be half old and half new.
-        match fs::remove_file(target.join(SUCCESS)) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
-            _ => self.syncer.sync_folder(target)?,
+        let had_success = if_found(fs::remove_file(target.join(SUCCESS)))?.is_some();
+        let mark_as_whole = || File::create(target.join(SUCCESS)).and_then(|_| self.syncer.sync_folder(target));
+
+        let mut moved = 0;
+        let mut move_all = || {
+            self.syncer.sync_folder(target)?;
+            moves.iter().try_for_each(|(new, old)| self.exchange(new, old, target).map(|()| moved += 1))?;
+            let parents = BTreeSet::from_iter(moves.iter().filter_map(|(_, old)| old.parent()));
+            parents.into_iter().try_for_each(|parent| self.syncer.sync_folder(parent))
+        };
+        let Err(error) = move_all() else { return mark_as_whole() };
+        let undone = moves[..moved].iter().try_for_each(|(new, old)| self.exchange(new, old, target));
+        if undone.is_ok() && had_success {
+            _ = mark_as_whole();
         }
-        for (new, old) in &moves {
-            if old.exists() {
-                fs::set_permissions(new, old.metadata()?.permissions())?;
-                let aside = self.folder.join(OLD_FOLDERS).join(old.strip_prefix(target).unwrap_or(old));
-                swap(new, old, &aside)?;
-            } else {
-                rename_new(new, old)?;
+        Err(error)
+    }
+
+    /// Has a folder of the save and one of the `table` change places. Either may be missing.
+    fn exchange(&self, own: &Path, in_table: &Path, table: &Path) -> io::Result<()> {
+        match (own.exists(), in_table.exists()) {
+            (true, true) => {
+                fs::set_permissions(own, in_table.metadata()?.permissions())?;
+                swap(
+                    own,
+                    in_table,
+                    &self.folder.join(OLD_FOLDERS).join(in_table.strip_prefix(table).unwrap_or(in_table)),
+                )
             }
+            (true, false) => rename_new(own, in_table),
+            (false, _) => rename_new(in_table, own),
         }
-        let mut parents = Vec::from_iter(moves.iter().filter_map(|(_, old)| old.parent()));
-        parents.sort();
-        parents.dedup();
-        parents.into_iter().try_for_each(|parent| self.syncer.sync_folder(parent))?;
-        File::create(target.join(SUCCESS)).and_then(|_| self.syncer.sync_folder(target))
     }
 }
 

@@ -35,6 +35,9 @@ impl ByFolder {
 
     /// Adds the row that has just been taped.
     pub fn add(&mut self, taper: &Taper, output: &Output) -> Result<()> {
+        if taper.play(taper.tape()).has_no_fields() {
+            return Err(output.error("every field of a row names a folder, so its file would have no columns"));
+        }
         taper.write_taken(&mut self.values);
         let bucket = match self.by_values.get(&self.values) {
             Some(&bucket) => bucket,
