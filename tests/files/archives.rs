@@ -76,7 +76,12 @@ fn a_url_is_never_a_local_folder() {
         assert_fails(cx.text_file(url).count(), Input, &[url, problem]);
         assert_fails(cx.range(0..1).save_as_text_file(url), Output, &[url, problem]);
     }
-    for url in ["s3://key:hunter2/x@b/k", "https://host/k?X-Amz-Signature=hunter2", "az://c/k?sv=1&sig=hunter2"] {
+    for url in [
+        "s3://key:hunter2/x@b/k",
+        "https://host/k?X-Amz-Signature=hunter2",
+        "az://c/k?sv=1&sig=hunter2",
+        "s3://b/k?X-Amz-Security-Token=hunter2",
+    ] {
         for error in [cx.text_file(url).count().unwrap_err(), cx.range(0..1).save_as_text_file(url).unwrap_err()] {
             assert!(!format!("{error:?}").contains("hunter2"), "{error:?}");
         }

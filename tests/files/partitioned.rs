@@ -144,7 +144,8 @@ fn overwrite_partitions_replaces_only_the_folders_that_have_new_rows() -> Result
 
         let other_way = Output::dir(&path).partition_by(["city"]).overwrite_partitions();
         assert_fails(save(&new, other_way), ErrorKind::Output, &["not partitioned by `city`"]);
-        save(&cx.parallelize([visit(1)]), output.overwrite())?;
+        assert_fails(save(&new, Output::dir(&path).overwrite()), ErrorKind::Output, &["where this save has none"]);
+        save(&cx.parallelize([visit(1)]), Output::dir(&path).partition_by(["year"]).overwrite())?;
         assert_eq!(names_in(&path), ["_SUCCESS", "year=0"]);
     }
     Ok(())
@@ -206,7 +207,7 @@ fn known_types_name_folders_and_keep_their_parquet_types() -> Result<()> {
     let sale = |n| Sale {
         day: at(n).date_naive(),
         at: at(n),
-        net: (n > 0).then(|| Decimal::new(n as i64, 2)),
+        net: (n > 0).then(|| Decimal::new(10 * n as i64, 3)),
         days: vec![at(n).date_naive()],
     };
     for column in ["day", "at", "net"] {
@@ -279,4 +280,24 @@ fn a_row_must_have_a_field_beside_those_of_its_folders() {
         let output = Output::dir(folder.join("out")).partition_by(["id", "city", "year", "note"]);
         assert_fails(save(&cx.range(0..3).map(visit), output), ErrorKind::Output, &["column"]);
     }
+}
+
+#[test]
+fn a_folder_that_spells_the_same_number_otherwise_is_not_left_beside_the_new_one() -> Result<()> {
+    let (cx, folder) = (context(LARGE), Folder::new());
+    let output = |name: &str| Output::dir(folder.join(name)).partition_by(["city", "year"]).overwrite_partitions();
+    let rows = cx.parallelize([Visit { city: Some("7".into()), year: 3, ..visit(1) }]);
+    for (index, old) in ["03", "3.0", "+3"].into_iter().enumerate() {
+        folder.write(&format!("{index}/city=7/year={old}/part-00000.csv"), "id,note\n9,\n");
+        assert_fails(rows.save_as_csv(output(&index.to_string())), ErrorKind::Output, &[old, "would spell \"3\""]);
+    }
+    // As text, `007` is another value, and so is 30.
+    for old in ["city=007/year=3", "city=7/year=30", "city=7/year=-3", "city=%37/year=3"] {
+        folder.write(&format!("t/{old}/part-00000.csv"), "id,note\n9,\n");
+        rows.save_as_csv(output("t"))?;
+        let kept = cx.csv_file::<Visit>(folder.join("t")).filter(|row| row.id == 9).count()?;
+        assert_eq!(kept, u64::from(!old.contains('%')), "{old}");
+        std::fs::remove_dir_all(folder.join("t")).unwrap();
+    }
+    Ok(())
 }

@@ -145,6 +145,8 @@ fn row_groups_are_passed_over_by_dates_and_decimals() -> Result<()> {
     let source = || cx.parquet_file::<Sale>(folder.join("sales"));
     let by_day = source().within("day", day(25)..=day(40));
     assert_eq!(by_day.map(|sale| sale.day).collect()?, Vec::from_iter((25..=40).map(day)));
+    assert_fails(source().within("day", 1970..=1970).count(), Input, &["that column has dates or times"]);
+    assert_eq!(source().within("day", "1970-01".."1970-02").count()?, 31);
     let report = RddContext::builder().report(folder.join("report.html")).build()?;
     let by_net =
         report.parquet_file::<Sale>(folder.join("sales")).within("net", Decimal::new(-15, 1)..Decimal::new(5, 1));
@@ -154,5 +156,28 @@ fn row_groups_are_passed_over_by_dates_and_decimals() -> Result<()> {
     let words =
         Vec::from_iter(page.split('<').flat_map(|tag| tag.split_once('>').unwrap_or_default().1.split_whitespace()));
     assert!(words.join(" ").contains("passing over 7 row groups"));
+    Ok(())
+}
+
+#[test]
+fn a_name_that_is_only_like_the_column_hides_no_row() -> Result<()> {
+    let (cx, folder) = (context(LARGE), Folder::new());
+    let json = cx.json_lines::<serde_json::Value>(
+        folder.write("json/_id=7/a", "{\"id\": 1}\n{\"id\": 7}\n").parent().unwrap().parent().unwrap(),
+    );
+    assert_eq!(json.within("id", 1..=1).map(|row| row.to_string()).collect()?, ["{\"id\":1}"]);
+    folder.write("csv/_id=7/a", "id\n1\n7\n");
+    assert_eq!(cx.csv_file::<(u8,)>(folder.join("csv")).header().within("id", 1..=1).collect()?, [(1,)]);
+    let other_case = cx.json_lines::<serde_json::Value>(folder.write("b", "{\"ID\": 1}"));
+    assert_eq!(other_case.within("id", 1..=1).count()?, 0);
+    Ok(())
+}
+
+#[test]
+fn a_number_that_is_in_doubt_is_not_guessed() -> Result<()> {
+    let (cx, folder) = (context(LARGE), Folder::new());
+    let rows = cx.csv_file::<(String,)>(folder.write("a", "n\n3.000\n2.5\n4.0\n")).header().within("n", 2..4);
+    assert_fails(rows.count(), Input, &["line 2", "decimal_point"]);
+    assert_eq!(rows.decimal_point().map(|(n,)| n).collect()?, ["3.000", "2.5"]);
     Ok(())
 }

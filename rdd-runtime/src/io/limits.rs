@@ -72,8 +72,13 @@ fn place_of_other_number(value: &impl Scalar, ends: &Ends<i128>) -> Result<Place
     if let Ok(number) = value.read::<i128>() {
         return Ok(place_of(number.as_ref(), borrowed(ends)));
     }
+    // A whole number that is no integer is in doubt, as `3.000` is in CSV.
+    let number = value.read::<f64>()?;
+    if number.is_some_and(|number| number.fract() == 0.0 && number.abs() < 1e15) {
+        return Err(serde::de::Error::custom("it is in doubt"));
+    }
     let ends = (ends.0.map(|bound| bound as f64), ends.1.map(|bound| bound as f64));
-    Ok(place_of(value.read::<f64>()?.as_ref(), borrowed(&ends)))
+    Ok(place_of(number.as_ref(), borrowed(&ends)))
 }
 
 #[inline(always)]

@@ -1,5 +1,6 @@
 //! Where a save goes, and what it may replace.
 
+use std::collections::BTreeSet;
 use std::fmt::{Debug, Display};
 use std::fs;
 use std::io;
@@ -12,6 +13,8 @@ use crate::storage::{is_url, looks_like_url, shown};
 
 pub(super) const SUCCESS: &str = "_SUCCESS";
 pub(super) const EXISTS: &str = "it exists; `.overwrite()` on the `Output` replaces it";
+pub(super) const IS_PARTITIONED: &str =
+    "it has folders like `year=2024` where this save has none, so it is not replaced; remove it, if that is meant";
 /// The formats and compressions that this library or Spark put in the name of a part.
 const EXTENSIONS: &[&str] = &[
     "avro",
@@ -61,6 +64,8 @@ pub struct Output {
     replaces: Replaces,
     /// The fields that name folders, outermost first.
     pub(super) folder_columns: Vec<String>,
+    /// Those of them whose values are not text, once the save has seen its rows.
+    pub(super) typed_columns: BTreeSet<String>,
     pub(super) max_file_bytes: Option<u64>,
     pub(super) compression: Option<Compression>,
     #[cfg(feature = "parquet")]
@@ -213,17 +218,20 @@ impl Output {
             (true, false) if self.replaces_partitions() => {
                 folders_by_value(&self.path, &self.folder_columns[0]).map(|_| true)
             }
-            (true, false) => check_made_by_save(&self.path, self.folder_columns.len()).map(|()| true),
+            (true, false) => check_made_by_save(&self.path, !self.folder_columns.is_empty()).map(|()| true),
         }
     }
 }
 
-/// Fails unless `folder` has only parts, in up to `depth` levels of folders like `year=2024`.
-pub(super) fn check_made_by_save(folder: &Path, depth: usize) -> io::Result<()> {
+/// Fails unless `folder` has only parts, which may be in folders like `year=2024` if the save `is_partitioned`.
+pub(super) fn check_made_by_save(folder: &Path, is_partitioned: bool) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let (name, kind) = entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?)))?;
-        if kind.is_dir() && depth > 0 && name.as_encoded_bytes().contains(&b'=') {
-            check_made_by_save(&folder.join(name), depth - 1)?;
+        if kind.is_dir() && name.as_encoded_bytes().contains(&b'=') {
+            check_made_by_save(&folder.join(name), true)?;
+            if !is_partitioned {
+                return Err(io::Error::other(IS_PARTITIONED));
+            }
         } else if !kind.is_file() || !name.to_str().is_some_and(is_of_a_save) {
             return Err(made_by_no_save(&folder.file_name().unwrap_or_default().display(), &name));
         }
@@ -257,6 +265,7 @@ impl<P: AsRef<Path>> From<P> for Output {
             kind: None,
             replaces: Replaces::Nothing,
             folder_columns: Vec::new(),
+            typed_columns: BTreeSet::new(),
             max_file_bytes: None,
             compression: None,
             #[cfg(feature = "parquet")]

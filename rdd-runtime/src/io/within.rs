@@ -34,6 +34,8 @@ pub(super) struct Test<'w> {
     pub within: &'w Within,
     /// Whether the file's folder for that column is inside the range, if it has one.
     pub folder_is_inside: Option<bool>,
+    /// That folder has the column's very name, so the folders beside it may have been passed over.
+    pub must_agree: bool,
 }
 
 impl Within {
@@ -48,21 +50,25 @@ impl Within {
         Self { column: column.to_owned(), limits: L::limits(start, end), description }
     }
 
-    /// Whether a folder with this name is inside the range, if it is one for this column.
-    fn has_folder(&self, name: &OsStr) -> Option<Result<bool, Fault>> {
-        let (_, value) = split_name(name).filter(|(key, _)| is_heading_of(key, &self.column))?;
-        Some(self.limits.place(FolderValue(value.as_deref())).map(|place| place == Place::Inside))
+    fn has_value(&self, value: Option<&str>) -> Result<bool, Fault> {
+        self.limits.place(FolderValue(value)).map(|place| place == Place::Inside)
     }
 
-    /// A name that cannot be compared rules nothing out. Its files will say what is wrong with it.
+    /// A name that cannot be compared rules nothing out, and its files will say what is wrong with it. Nor does one like
+    /// `_id=7` for the column `id`, which its files may have.
     pub(super) fn rules_out_folder(&self, name: &OsStr) -> bool {
-        matches!(self.has_folder(name), Some(Ok(false)))
+        split_name(name)
+            .is_some_and(|(key, value)| key == self.column && matches!(self.has_value(value.as_deref()), Ok(false)))
     }
 
     pub(super) fn for_file(&self, file: &InputFile) -> Result<Test<'_>> {
-        let folder_is_inside = file.path.iter().rev().skip(1).find_map(|name| self.has_folder(name)).transpose();
+        let folders = || file.path.iter().rev().skip(1).filter_map(split_name);
+        let exact = folders().find(|(key, _)| *key == self.column);
+        let must_agree = exact.is_some();
+        let folder = exact.or_else(|| folders().find(|(key, _)| is_heading_of(key, &self.column)));
+        let folder_is_inside = folder.map(|(_, value)| self.has_value(value.as_deref())).transpose();
         let in_folder = |fault| file.error(format!("in the folder for `{}`: {fault}", self.column));
-        Ok(Test { within: self, folder_is_inside: folder_is_inside.map_err(in_folder)? })
+        Ok(Test { within: self, folder_is_inside: folder_is_inside.map_err(in_folder)?, must_agree })
     }
 }
 
@@ -71,7 +77,7 @@ impl Test<'_> {
     #[inline(always)]
     pub fn keeps(self, place: Result<Place, Fault>) -> Result<bool, Fault> {
         match place.map(|place| place == Place::Inside) {
-            Ok(is_inside) if self.folder_is_inside != Some(!is_inside) => Ok(is_inside),
+            Ok(is_inside) if !self.must_agree || self.folder_is_inside == Some(is_inside) => Ok(is_inside),
             other => Err(self.fault(other.err())),
         }
     }

@@ -10,6 +10,8 @@ const STORES: &[(&str, bool, &[&str])] = &[
     ("azure", cfg!(feature = "azure"), &["az", "azure", "abfs", "abfss"]),
 ];
 
+const SECRET_WORDS: &[&str] = &["credential", "key", "password", "secret", "sig", "token"];
+
 /// The parts of `scheme://bucket/key`. The key is taken as it is written, with no escapes, as the stores' own tools do.
 pub(super) struct Url<'u> {
     pub scheme: &'u str,
@@ -34,12 +36,13 @@ impl<'u> Url<'u> {
         store.map(|&(feature, is_on, _)| (feature, is_on))
     }
 
-    /// Whether it has a password, or is signed.
+    /// Whether it has a password, a token or a signature.
     fn has_secret(&self) -> bool {
-        let query = format!("{}/{}", self.bucket, self.key).to_lowercase();
-        let is_signed =
-            query.split_once('?').is_some_and(|(_, query)| query.contains("sig=") || query.contains("signature="));
-        self.bucket.contains(':') || is_signed
+        let is_secret = |name: &str| !name.contains('/') && SECRET_WORDS.iter().any(|word| name.contains(word));
+        let path = format!("{}/{}", self.bucket, self.key).to_lowercase();
+        // A `?` may also be a glob's, before a folder like `key=1`.
+        let mut parameters = path.split(['?', '&']).skip(1).filter_map(|parameter| parameter.split_once('='));
+        self.bucket.contains(':') || path.contains('?') && parameters.any(|(name, _)| is_secret(name))
     }
 }
 
@@ -55,7 +58,7 @@ pub(crate) fn is_url(path: &Path) -> io::Result<bool> {
         None => format!("`{}:` is no object store that can be used; those are `s3:`, `gs:` and `az:`", url.scheme),
         Some((feature, false)) => format!("it is a URL, which needs rdd-runtime's feature `{feature}`"),
         Some(_) if url.has_secret() => {
-            "a URL may have no password, port or signature; those come from the environment".to_owned()
+            "a URL may have no password, port, token or signature; those come from the environment".to_owned()
         }
         Some(_) => return Ok(true),
     };

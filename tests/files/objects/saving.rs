@@ -54,6 +54,9 @@ fn every_kind_of_save_reads_back() {
         {
             assert_fails(rows.save_as_csv(output.partition_by(["city"])), ErrorKind::Output, &["notes.txt"]);
         }
+        store.put("padded/year=03/part-00000.csv", "id\n1\n");
+        let padded = Output::dir(store.url("padded")).partition_by(["year"]).overwrite_partitions();
+        assert_fails(rows.save_as_csv(padded), ErrorKind::Output, &["would spell \"3\""]);
         let other_way = Output::dir(store.url("jsonl")).partition_by(["year"]).overwrite_partitions();
         assert_fails(rows.save_as_json_lines(other_way), ErrorKind::Output, &["not partitioned by `year`"]);
         Ok(())

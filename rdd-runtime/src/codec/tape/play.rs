@@ -92,7 +92,7 @@ impl<'t> Played<'t> {
     }
 
     #[inline(always)]
-    fn known(self) -> Option<Held> {
+    pub(crate) fn known(self) -> Option<Held> {
         known::read(&mut Decoder::new(self.tape))
     }
 }

@@ -5,7 +5,6 @@ use serde::de::{DeserializeOwned, Error as _};
 use super::keys::KnownKeys;
 use super::parse::Parser;
 use crate::io::Options;
-use crate::io::fields::is_heading_of;
 use crate::io::limits::Scalar;
 use crate::io::values::{Fault, HiddenFields};
 use crate::io::within::Test;
@@ -16,10 +15,7 @@ pub(super) fn keeps(tests: &[Test<'_>], record: &str, room: &mut [u8], options: 
     let (hidden_fields, keys) = <(HiddenFields, KnownKeys)>::default();
     for &test in tests {
         let column = &test.within.column;
-        let mut found = find(Parser::new(record, room, options, &hidden_fields, &keys), |key| key == column)?;
-        if found.is_none() && test.folder_is_inside.is_none() {
-            found = find(Parser::new(record, room, options, &hidden_fields, &keys), |key| is_heading_of(key, column))?;
-        }
+        let found = find(Parser::new(record, room, options, &hidden_fields, &keys), column)?;
         let is_kept = match found {
             Some(range) => test.keeps(test.within.limits.place(Value { text: &record[range], options }))?,
             None => test.folder_is_inside == Some(true),
@@ -31,15 +27,15 @@ pub(super) fn keeps(tests: &[Test<'_>], record: &str, room: &mut [u8], options: 
     Ok(true)
 }
 
-/// The place of the first value of an object whose key `is_wanted`.
-fn find(mut parser: Parser<'_>, is_wanted: impl Fn(&str) -> bool) -> Result<Option<std::ops::Range<usize>>, Fault> {
+/// The place of the first value of an object that has this `key`.
+fn find(mut parser: Parser<'_>, key: &str) -> Result<Option<std::ops::Range<usize>>, Fault> {
     if !parser.take(b'{') {
         return Err(Fault::custom("`.within` needs each record to be an object"));
     }
     let mut is_first = true;
     while parser.has_item(std::mem::take(&mut is_first), b'}')? {
         parser.expect_key()?;
-        let is_it = is_wanted(parser.string()?);
+        let is_it = parser.string()? == key;
         parser.expect(b':')?;
         let len = parser.raw_value()?.len();
         if is_it {

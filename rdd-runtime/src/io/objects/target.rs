@@ -6,8 +6,8 @@ use std::io;
 use super::commit::COMMITTING;
 use super::lease::HIDDEN_PREFIX;
 use crate::io::Output;
-use crate::io::output::{EXISTS, SUCCESS, is_of_a_save, made_by_no_save};
-use crate::io::staging::{not_partitioned_by, unescaped};
+use crate::io::output::{EXISTS, IS_PARTITIONED, SUCCESS, is_of_a_save, made_by_no_save};
+use crate::io::staging::{NewFolders, not_partitioned_by, values_of};
 use crate::schedule::Waiter;
 use crate::storage::objects::{Place, run};
 
@@ -31,7 +31,7 @@ pub(super) fn find_target(output: &Output, target: &Place, new: &[String], waite
         _ => {}
     }
     let start = target.prefix().len();
-    let new_folders = HashSet::<_>::from_iter(new.iter().map(|key| folder_values(&key[start..])));
+    let new_folders = NewFolders::new(new.iter().map(|key| values_of(&key[start..])), &output.typed_columns);
     let new = HashSet::<_>::from_iter(new);
     target.each_below("", waiter, |object| {
         let path = &object.key[start..];
@@ -48,7 +48,7 @@ pub(super) fn find_target(output: &Output, target: &Place, new: &[String], waite
         if path == SUCCESS {
             found.has_success = true;
         } else if !output.replaces_partitions()
-            || is_in_partition(output, target, path)? && new_folders.contains(&folder_values(path))
+            || is_in_partition(output, target, path)? && new_folders.has(&values_of(path))?
         {
             check_made_by_save(output, target, path)?;
             found.old.push(object.key);
@@ -58,17 +58,12 @@ pub(super) fn find_target(output: &Output, target: &Place, new: &[String], waite
     Ok(found)
 }
 
-/// The folders of `path`, in a form that is the same however they are escaped.
-fn folder_values(path: &str) -> Vec<(Vec<u8>, bool)> {
-    path.rsplit('/').skip(1).map(|name| unescaped(name.as_ref())).collect()
-}
-
 fn check_made_by_save(output: &Output, target: &Place, path: &str) -> io::Result<()> {
     let mut names = path.rsplit('/');
-    let is_part = names.next().is_some_and(is_of_a_save);
-    let is_made =
-        is_part && names.clone().count() <= output.folder_columns.len() && names.all(|name| name.contains('='));
-    if is_made { Ok(()) } else { Err(made_by_no_save(&target.split().1, &path)) }
+    if !names.next().is_some_and(is_of_a_save) || !names.all(|name| name.contains('=')) {
+        return Err(made_by_no_save(&target.split().1, &path));
+    }
+    if path.contains('/') && output.folder_columns.is_empty() { Err(io::Error::other(IS_PARTITIONED)) } else { Ok(()) }
 }
 
 /// Whether `path` is in a folder for each column. Fails if it is not, unless it is hidden.
@@ -76,9 +71,7 @@ fn is_in_partition(output: &Output, target: &Place, path: &str) -> io::Result<bo
     let mut rest = path;
     for column in &output.folder_columns {
         match rest.split_once('/') {
-            Some((name, below)) if unescaped(name.as_ref()).0.starts_with(format!("{column}=").as_bytes()) => {
-                rest = below
-            }
+            Some((name, below)) if values_of(name).first().is_some_and(|(own, _)| own == column) => rest = below,
             folder if rest.starts_with('.') || folder.is_none() && rest.starts_with('_') => return Ok(false),
             _ => return Err(not_partitioned_by(column, target, &path)),
         }

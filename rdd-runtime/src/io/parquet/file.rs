@@ -12,7 +12,7 @@ use super::column::{Column, Forms, Values};
 use super::footer::{read_footer, with_hints};
 use super::input::Input;
 use super::wanted::{Wanted, wanted_rows};
-use super::within::Kept;
+use super::within::{Kept, check_comparable};
 use crate::base::{BoxError, Result};
 use crate::io::fields::{Fields, match_columns};
 use crate::io::folders::FolderFields;
@@ -112,6 +112,8 @@ fn open_reader<'p>(
     let metadata = read_footer(input, pages).and_then(|found| with_hints(found, piece)).map_err(unreadable)?;
     let headings = Vec::from_iter(metadata.schema().fields().iter().map(|field| field.name().clone()));
     let Some(mut tests) = tests_of(ranges, piece.file, &headings)? else { return Ok(None) };
+    let check = |&(column, test): &_| check_comparable(test, metadata.schema().field(column).data_type());
+    tests.iter().try_for_each(check).map_err(|problem| unreadable(problem.into()))?;
     let mut columns = match fields {
         Fields::Named(names) => columns_of(&headings, names, folders).map_err(|problem| unreadable(problem.into()))?,
         Fields::Open | Fields::Positions(_) => (0..headings.len()).collect(),

@@ -1,8 +1,10 @@
 //! `.within` for Parquet: passing over row groups and pages by their statistics, and testing the rows that are left.
 
+use std::ops::Bound::{self, Excluded, Included};
 use std::ops::Range;
 
 use arrow_array::ArrayRef;
+use arrow_schema::DataType;
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::basic::Type;
@@ -67,6 +69,22 @@ impl Kept {
     }
 }
 
+/// Refuses a range that would be compared with a column's days or ticks, or with text in another form than its own.
+pub(super) fn check_comparable(test: Test<'_>, column: &DataType) -> Result<(), String> {
+    let is_timestamp = matches!(column, DataType::Timestamp(..));
+    let lacks_the_t = |end: &Bound<String>| matches!(end, Included(text) | Excluded(text) if text.contains(' '));
+    match &test.within.limits {
+        Limits::Text((start, end)) if is_timestamp && (lacks_the_t(start) || lacks_the_t(end)) => {}
+        Limits::Integer(_) | Limits::F32(_) | Limits::F64(_)
+            if column.is_temporal() && !matches!(column, DataType::Duration(_)) => {}
+        _ => return Ok(()),
+    }
+    let description = &test.within.description;
+    Err(format!(
+        "`.within` has {description}, but that column has dates or times; give a range of those, or of ISO 8601 text"
+    ))
+}
+
 /// The statistics of the column that a test is for.
 pub(super) struct Statistics<'m> {
     metadata: &'m ArrowReaderMetadata,
@@ -81,7 +99,7 @@ impl<'m> Statistics<'m> {
         let (schema, leaves) = (metadata.schema(), metadata.parquet_schema());
         let converter = StatisticsConverter::try_new(schema.field(column).name(), schema, leaves).ok()?;
         let leaf = converter.parquet_column_index()?;
-        let is_usable = leaves.column(leaf).physical_type() != Type::INT96 && test.folder_is_inside.is_none();
+        let is_usable = leaves.column(leaf).physical_type() != Type::INT96 && !test.must_agree;
         is_usable.then_some(Self { metadata, converter, leaf, limits: &test.within.limits })
     }
 

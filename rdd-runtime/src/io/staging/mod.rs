@@ -3,6 +3,7 @@
 mod claim;
 mod local;
 mod rename;
+mod spelling;
 mod syncer;
 mod table;
 
@@ -14,7 +15,7 @@ pub(super) use self::claim::{HIDDEN_PREFIX, hidden_prefix};
 use self::local::OnDisk;
 pub(super) use self::table::folders_by_value;
 #[cfg(feature = "object-store")]
-pub(super) use self::table::{not_partitioned_by, unescaped};
+pub(super) use self::{spelling::NewFolders, spelling::values_of, table::not_partitioned_by};
 use super::Output;
 use super::compression::Compression;
 use crate::base::{Result, Site};

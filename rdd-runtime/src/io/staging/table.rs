@@ -7,13 +7,14 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use percent_encoding::percent_decode;
 use walkdir::WalkDir;
 
 use super::claim::{NEW, OLD_FOLDERS};
 use super::local::OnDisk;
 use super::rename::{rename_new, swap};
+use super::spelling::{FolderValue, NewFolders};
 use crate::io::Output;
+use crate::io::folders::split_name;
 use crate::io::output::{SUCCESS, check_made_by_save};
 use crate::storage::files::if_found;
 
@@ -57,7 +58,7 @@ impl OnDisk {
     /// Nothing is moved until every folder that would be replaced has been checked, and a move that fails undoes the others.
     fn replace_partitions(&self, output: &Output, new: &Path) -> io::Result<()> {
         let (target, mut moves) = (&output.path, Vec::new());
-        plan_moves(new, target, &output.folder_columns, &mut moves)?;
+        plan_moves((new, target), &output.folder_columns, &output.typed_columns, &mut moves)?;
         // Without its marker, a table shows that it may be half old and half new.
         let had_success = if_found(fs::remove_file(target.join(SUCCESS)))?.is_some();
         let mark_as_whole = || File::create(target.join(SUCCESS)).and_then(|_| self.syncer.sync_folder(target));
@@ -95,27 +96,38 @@ impl OnDisk {
 }
 
 /// Pairs each folder in `new` with its place in `old`. `columns` are those of this level and the ones below.
-fn plan_moves(new: &Path, old: &Path, columns: &[String], moves: &mut Vec<(PathBuf, PathBuf)>) -> io::Result<()> {
-    let existing = folders_by_value(old, &columns[0])?;
-    for entry in fs::read_dir(new)? {
-        let (new, name) = entry.map(|entry| (entry.path(), entry.file_name()))?;
-        match existing.get(&unescaped(&name)).map(|name| old.join(name)) {
-            Some(old) if columns.len() > 1 => plan_moves(&new, &old, &columns[1..], moves)?,
-            Some(old) => check_made_by_save(&old, 0).map(|()| moves.push((new, old)))?,
+fn plan_moves(
+    (new, old): (&Path, &Path),
+    columns: &[String],
+    typed: &BTreeSet<String>,
+    moves: &mut Vec<(PathBuf, PathBuf)>,
+) -> io::Result<()> {
+    let (own, existing) = (folders_by_value(new, &columns[0])?, folders_by_value(old, &columns[0])?);
+    let spellings = NewFolders::new(own.keys().map(|value| vec![value.clone()]), typed);
+    existing.keys().try_for_each(|value| spellings.has(std::slice::from_ref(value)).map(drop))?;
+    for (value, name) in own {
+        let new = new.join(&name);
+        match existing.get(&value).map(|name| old.join(name)) {
+            Some(old) if columns.len() > 1 => plan_moves((&new, &old), &columns[1..], typed, moves)?,
+            Some(old) => check_made_by_save(&old, false).map(|()| moves.push((new, old)))?,
             None => moves.push((new, old.join(name))),
         }
     }
     Ok(())
 }
 
-/// The names in one level of a table, which must be that of `column`. Other tools may escape a value otherwise.
-pub(in crate::io) fn folders_by_value(level: &Path, column: &str) -> io::Result<HashMap<(Vec<u8>, bool), OsString>> {
+/// The names in one level of a table, which must be that of `column`.
+pub(in crate::io) fn folders_by_value(level: &Path, column: &str) -> io::Result<HashMap<FolderValue, OsString>> {
     let mut names = HashMap::new();
     for entry in fs::read_dir(level)? {
         let (name, kind) = entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?)))?;
-        let value = unescaped(&name);
-        if kind.is_dir() && value.0.starts_with(format!("{column}=").as_bytes()) {
-            names.insert(value, name);
+        if let Some(value) = split_name(&name).filter(|(own, _)| kind.is_dir() && own == column) {
+            if let Some(other) = names.insert(value, name.clone()) {
+                return Err(io::Error::other(format!(
+                    "{} holds both {other:?} and {name:?}, which are one value",
+                    level.display()
+                )));
+            }
         } else if !starts_with(&name, ".") && (!starts_with(&name, "_") || kind.is_dir()) {
             return Err(not_partitioned_by(column, &level.display(), &name));
         }
@@ -125,12 +137,6 @@ pub(in crate::io) fn folders_by_value(level: &Path, column: &str) -> io::Result<
 
 pub(in crate::io) fn not_partitioned_by(column: &str, folder: &dyn Display, name: &dyn Debug) -> io::Error {
     io::Error::other(format!("{folder} holds {name:?}, so it is not partitioned by `{column}` alone"))
-}
-
-/// Also says whether the name is that of null.
-pub(in crate::io) fn unescaped(name: &OsStr) -> (Vec<u8>, bool) {
-    let name = name.as_encoded_bytes();
-    (percent_decode(name).collect(), name.ends_with(crate::io::folders::HIVE_NULL.as_bytes()))
 }
 
 fn starts_with(name: &OsStr, prefix: &str) -> bool {

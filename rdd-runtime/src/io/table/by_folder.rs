@@ -1,5 +1,7 @@
 //! Bringing together the tapes of each folder.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashMap;
 use serde::{Serialize, Serializer};
 
@@ -24,13 +26,24 @@ pub(super) struct ByFolder {
     by_values: HashMap<Vec<u8>, usize>,
     values: Vec<u8>,
     name: String,
+    /// The columns whose values are not text.
+    pub typed_columns: BTreeSet<String>,
 }
 
 impl ByFolder {
     pub fn new(scratch: &Scratch) -> Self {
         let last_bucket = (4 * scratch.shares().buckets).min(MOST_BUCKETS);
-        let (folders, by_name, by_values, values, name) = Default::default();
-        Self { writer: Writer::new(scratch, last_bucket + 1), last_bucket, folders, by_name, by_values, values, name }
+        let (folders, by_name, by_values, values, name, typed_columns) = Default::default();
+        Self {
+            writer: Writer::new(scratch, last_bucket + 1),
+            last_bucket,
+            folders,
+            by_name,
+            by_values,
+            values,
+            name,
+            typed_columns,
+        }
     }
 
     /// Adds the row that has just been taped.
@@ -53,7 +66,7 @@ impl ByFolder {
 
     /// Different values may have one name, as `1u8` and `1i8` in an untagged enum do.
     fn find_bucket(&mut self, taper: &Taper) -> Result<usize, String> {
-        write_folders(taper, &mut self.name)?;
+        write_folders(taper, &mut self.name, &mut self.typed_columns)?;
         if self.folders.len() < self.last_bucket && !self.by_name.contains_key(&self.name) {
             self.by_name.insert(self.name.clone(), self.folders.len());
             self.folders.push(self.name.clone());

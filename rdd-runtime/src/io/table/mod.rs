@@ -7,6 +7,8 @@
 mod by_folder;
 mod names;
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use self::by_folder::ByFolder;
@@ -72,19 +74,23 @@ impl<F: TableFormat> TableWriter<F> {
         }
     }
 
-    /// Returns what describes the files' columns, unless there are no files.
-    pub(crate) fn finish(mut self, task: &Task) -> Result<Option<Vec<u8>>> {
-        if let Some(by_folder) = self.by_folder {
+    /// Returns what describes the files' columns, unless there are no files, and the folders' columns that are not text.
+    pub(crate) fn finish(mut self, task: &Task) -> Result<(Option<Vec<u8>>, BTreeSet<String>)> {
+        let mut typed_columns = BTreeSet::new();
+        if let Some(mut by_folder) = self.by_folder {
+            typed_columns.append(&mut by_folder.typed_columns);
             by_folder.each(task, &mut |folder, tape| self.files.add(folder, self.taper.play(tape)))?;
         }
-        self.files.close().map(|()| self.files.columns)
+        self.files.close().map(|()| (self.files.columns, typed_columns))
     }
 
-    /// `columns` is what each task has returned.
-    pub(crate) fn commit(staging: &Staging, columns: &[Option<Vec<u8>>]) -> Result<()> {
+    /// Takes what the tasks have returned.
+    pub(crate) fn commit(staging: &Staging, columns: &[Option<Vec<u8>>], typed: Vec<BTreeSet<String>>) -> Result<()> {
         let mut known = columns.iter().flatten();
         let first = known.next().map_or(&[][..], Vec::as_slice);
         known.try_for_each(|other| F::check_alike(first, other, staging))?;
+        let mut staging = staging.clone();
+        staging.output.typed_columns.extend(typed.into_iter().flatten());
         staging.commit(None)
     }
 }

@@ -1,6 +1,6 @@
 //! Actions that write the rows to files.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fmt::Display;
 use std::sync::Mutex;
 
@@ -207,12 +207,16 @@ impl<T, F: TableFormat<File: Replay> + Clone + Sync> Loop<'_, T, Saving<F>> {
                 Ok(Saving::Table(Box::new(TableWriter::new(task, staging, partition, format.clone()))))
             };
             let finish = |sink, task: &Task| match sink {
-                Saving::Part(part) => F::finish(part),
+                Saving::Part(part) => F::finish(part).map(|columns| (columns, BTreeSet::new())),
                 Saving::Table(table) => table.finish(task),
             };
-            let columns = job.gather(self.stage(job, start, finish)?)?;
+            let (columns, typed): (Vec<_>, _) = job.gather(self.stage(job, start, finish)?)?.into_iter().unzip();
             staging.conclude(job, || {
-                if is_table { TableWriter::<F>::commit(staging, &columns) } else { commit_parts(staging, &columns) }
+                if is_table {
+                    TableWriter::<F>::commit(staging, &columns, typed)
+                } else {
+                    commit_parts(staging, &columns)
+                }
             })
         })
     }
