@@ -152,6 +152,8 @@ mod made_by_python {
                 assert_fails(cut.filter_files(is_csv).count(), Input, &["cut-"]);
             }
         }
+        let long = context(LARGE).text_file(folder.join("long.zip")).partitions(1);
+        assert_eq!(long.take(1)?, ["first"], "a reader may stop while more is being unpacked");
         let mut flipped = std::fs::read(folder.join("stored.zip")).unwrap();
         let digit = flipped.windows(6).position(|bytes| bytes == b"12345\n").unwrap();
         flipped[digit] = b'9';

@@ -54,7 +54,8 @@ pub(super) fn each_member(
     is_wanted: IsWanted<'_>,
     read: &mut dyn FnMut(&Piece<'_>) -> Result<()>,
 ) -> Result<()> {
-    let (archive, range, (sender, members)) = (piece.file, piece.range.clone(), bounded(1));
+    // No member may wait in the channel, since the thread would wait for it to be read even after the task has stopped.
+    let (archive, range, (sender, members)) = (piece.file, piece.range.clone(), bounded(0));
     let kind = Kind::of_name(&archive.path);
     if matches!(kind, Some(Kind::Tar)) && !piece.owns_file() {
         return Ok(());

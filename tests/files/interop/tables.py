@@ -100,6 +100,9 @@ def write_archives(folder):
     for name, mode in [("t.tar", "w"), ("t.tar.gz", "w:gz"), ("t.tbz2", "w:bz2"), ("t.tar.xz", "w:xz")]:
         with tarfile.open(folder / name, mode) as archive:
             archive.add(table, ".")
+    with zipfile.ZipFile(folder / "long.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a", "first\n")
+        archive.writestr("b", "later\n" * 500_000)
     with tarfile.open(folder / "linked.tar", "w") as archive:
         link = tarfile.TarInfo("b")
         link.type, link.linkname = tarfile.LNKTYPE, "a"
