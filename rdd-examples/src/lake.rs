@@ -67,8 +67,9 @@ pub fn run(cx: &RddContext, Args { raw, table, no_load, year, month }: Args, out
             .filter_map(|flight| Some((flight.origin, (flight.dep_delay?, 1u32))))
             .reduce_by_key(|a, b| (a.0 + b.0, a.1 + b.1))
     );
+    let plan = delays.explain()?;
     for (airport, (minutes, flights)) in delays.sort_by_key().collect()? {
         writeln!(out, "{airport} {:8.3} min {flights:7} flights", minutes / f64::from(flights))?;
     }
-    Ok(writeln!(out, "\n{}", delays.explain()?)?)
+    Ok(writeln!(out, "\n{plan}")?)
 }
