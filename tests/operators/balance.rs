@@ -175,3 +175,12 @@ fn helpers_make_way_for_another_action() -> Result<()> {
         Ok(())
     })
 }
+
+#[test]
+fn a_very_long_chain_stays_on_one_stack() -> Result<()> {
+    let slow = Slow::default();
+    let chain = (0..300).fold(one_partition_on(4).range(0..ROWS), |chain, _| chain.map(|n| n + 1));
+    assert_eq!(chain.map(|n| slow.pass(n)).count()?, ROWS);
+    assert!(!slow.was_helped());
+    Ok(())
+}

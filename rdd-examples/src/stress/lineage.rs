@@ -22,7 +22,8 @@ pub fn long_lineages(cx: &RddContext) -> Result {
     }
     expect("a few rounds' blocks at most are on disk at once", cx.metrics().peak_disk < 8 << 20, true)?;
 
-    let chain = (0..10_000).fold(cx.range(0..100), |chain, _| chain.map(|n| n + 1));
+    // The case's allowance is for one task's stack.
+    let chain = (0..10_000).fold(cx.range_with(1, 0..100), |chain, _| chain.map(|n| n + 1));
     chain.explain()?;
     expect("the chain's sum", chain.sum()?, sum_below(100) + 100 * 10_000)
 }

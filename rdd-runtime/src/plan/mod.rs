@@ -34,6 +34,9 @@ use crate::cluster;
 use crate::observe::{Ledger, PassedOver};
 use crate::schedule::{Job, Runtime};
 
+/// Each thread that helps with a chain of plain operators would have all of it on a stack of its own.
+const DEEPEST_DIVISIBLE: usize = 256;
+
 /// Gives a plan's layout from those of its inputs, or says which argument is bad.
 type Rule<'a> = Box<dyn Fn(&[Layout]) -> Result<Layout> + Send + Sync + 'a>;
 
@@ -64,6 +67,8 @@ pub struct Plan<'a> {
     pub(crate) is_divisible: bool,
     /// The length of the longest path to a source.
     depth: usize,
+    /// The length of the longest path that stays in the stage.
+    depth_in_stage: usize,
     rule: Rule<'a>,
     layout: OnceLock<Layout>,
     /// Set once the barriers below are open. A lineage that uses each RDD twice would otherwise take
@@ -90,6 +95,7 @@ impl<'a> Plan<'a> {
             parents: Deep::new(parents.iter().copied().cloned().collect()),
             barrier: Deep::new(None),
             depth: parents.iter().map(|parent| parent.depth + 1).max().unwrap_or(0),
+            depth_in_stage: parents.iter().map(|parent| parent.depth_in_stage + 1).max().unwrap_or(0),
             rule,
             layout: OnceLock::new(),
             prepared: AtomicBool::new(false),
@@ -121,7 +127,7 @@ impl<'a> Plan<'a> {
     }
 
     pub(crate) fn divisible_if(self, is_divisible: bool) -> Self {
-        Self { is_divisible, ..self }
+        Self { is_divisible: is_divisible && self.depth_in_stage <= DEEPEST_DIVISIBLE, ..self }
     }
 
     pub(crate) fn passing_over(self, passed_over: Arc<PassedOver>) -> Self {
