@@ -108,6 +108,11 @@ impl Budget {
         bytes + copies.saturating_sub(shares.resting) <= self.resting.room()
     }
 
+    /// Whether a running action has stored a row of several MiB.
+    pub fn has_huge_rows(&self) -> bool {
+        self.largest_huge_run.load(Relaxed) > 0
+    }
+
     pub(super) fn forget_huge_rows(&self) {
         self.largest_huge_run.store(0, Relaxed);
     }

@@ -59,8 +59,9 @@ impl Helpers<'_, '_> {
     fn replay_all(&mut self) -> Result<Option<u64>> {
         loop {
             self.task.poll_while_waiting()?;
-            // Helpers are for idle threads, so they make way for the tasks of another action.
-            if self.count > 1 && self.task.slots.are_wanted() {
+            // Helpers are for idle threads, so they make way for the tasks of another action. And they get
+            // several rows ahead, for which there is no room if rows are huge.
+            if self.count > 1 && self.task.slots.are_wanted() || self.task.scratch.store.budget.has_huge_rows() {
                 self.claims.close();
             }
             if self.count < self.task.scratch.shares().slots

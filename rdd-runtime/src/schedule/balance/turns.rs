@@ -116,15 +116,17 @@ impl Turns {
         let run = (Kind::Run, if was_skipped { 1 } else { turn.next_turn(position) });
         let (kind, len) = match &mut state.role {
             Role::Alone => run,
-            Role::Watched(watch) => match watch.review(turn, || task.slots.has_free()) {
-                Verdict::GoOn => run,
-                Verdict::TimeTheNextRow => (Kind::Timed, 1),
-                Verdict::HandOver => {
-                    state.role = Role::HandingOver(std::mem::replace(watch, Watch::new()));
-                    state.tally.get_or_insert_default();
-                    return Err(Error::enough());
+            Role::Watched(watch) => {
+                match watch.review(turn, || task.slots.has_free() && !task.scratch.store.budget.has_huge_rows()) {
+                    Verdict::GoOn => run,
+                    Verdict::TimeTheNextRow => (Kind::Timed, 1),
+                    Verdict::HandOver => {
+                        state.role = Role::HandingOver(std::mem::replace(watch, Watch::new()));
+                        state.tally.get_or_insert_default();
+                        return Err(Error::enough());
+                    }
                 }
-            },
+            }
             Role::HandingOver(_) => return Err(Error::enough()),
             Role::Helper(helper) => helper.next_turn(task, position, turn, was_skipped)?,
         };
