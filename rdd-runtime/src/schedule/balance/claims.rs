@@ -9,15 +9,19 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use super::pace::{Pace, TURN_TIME};
 use crate::base::Result;
 use crate::schedule::POLL_INTERVAL;
+use crate::store::Shares;
 
-/// How far helpers may get ahead of the sink while one of them has a very slow row.
-const CLAIMS_PER_HELPER: usize = 8;
+/// How far helpers may get ahead of the sink while one of them has a very slow row. A claim may hold a large row,
+/// so a small budget allows fewer.
+const CLAIMS_PER_HELPER: Range<usize> = 2..8;
+const BYTES_PER_CLAIM: usize = 4 << 20;
 
 /// Fails if a helper should wait no longer.
 pub(super) type Poll<'p> = &'p dyn Fn() -> Result<()>;
 
 pub(super) struct Claims {
     state: Mutex<State>,
+    per_helper: usize,
     /// For helpers that wait for the sink, and for the sink that waits for them.
     room: Condvar,
     news: Condvar,
@@ -55,7 +59,9 @@ pub(super) enum Next {
 }
 
 impl Claims {
-    pub fn new(first_row: u64) -> Self {
+    pub fn new(first_row: u64, shares: &Shares) -> Self {
+        let per_helper =
+            (shares.backlog / shares.slots / BYTES_PER_CLAIM).clamp(CLAIMS_PER_HELPER.start, CLAIMS_PER_HELPER.end);
         let state = State {
             next_row: first_row,
             open: VecDeque::new(),
@@ -66,7 +72,7 @@ impl Claims {
             slow: Duration::ZERO,
             quick: Duration::ZERO,
         };
-        Self { state: Mutex::new(state), room: Condvar::new(), news: Condvar::new() }
+        Self { state: Mutex::new(state), per_helper, room: Condvar::new(), news: Condvar::new() }
     }
 
     pub fn next_row(&self) -> u64 {
@@ -95,7 +101,7 @@ impl Claims {
         }
         // To go on alone, the task reads the source up to here once more.
         state.is_closed |= state.quick > state.slow / 8 + 8 * TURN_TIME;
-        self.wait_while(&mut state, poll, |state| state.open.len() >= CLAIMS_PER_HELPER * state.helpers)?;
+        self.wait_while(&mut state, poll, |state| state.open.len() >= self.per_helper * state.helpers)?;
         if state.is_closed {
             return Ok(None);
         }

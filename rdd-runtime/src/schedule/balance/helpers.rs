@@ -19,7 +19,7 @@ pub(crate) struct Work<'w> {
 
 /// Has helpers run the rows from `first_row` on. Returns the first row that they have left to the task, if any.
 pub(crate) fn with_helpers(task: &Task, first_row: u64, work: Work<'_>) -> Result<Option<u64>> {
-    let claims = Arc::new(Claims::new(first_row));
+    let claims = Arc::new(Claims::new(first_row, task.scratch.shares()));
     claims.join();
     // The task itself mostly waits, so its first helper needs no slot.
     Helpers { task, work, claims, abandoned: Arc::default(), count: 0 }.add(None)
